@@ -1,0 +1,37 @@
+"""Find biomarker genes from expression data and a list of known genes."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "1.0.0"
+
+# Loaded on first use, so that `kgica --help` and each command import only what they need.
+_PUBLIC = {
+    "DiagnosticPatternClassifier": "diagnosis.classifier",
+    "Execution": "execution.graph",
+    "InputError": "errors",
+    "analyse_timecourse": "timecourse.analysis",
+    "enrich_motifs": "motifs.enrich",
+    "fit_diagnosis": "diagnosis.fit",
+    "import_expression": "io.expression",
+    "open_result": "io.results",
+    "predict_diagnosis": "diagnosis.predict",
+    "rank_genes": "ranking.rank",
+    "read_expression": "io.expression",
+    "run_analysis": "workflow.folder",
+    "run_batch": "workflow.batch",
+    "save_result": "workflow.folder",
+    "scan_motifs": "motifs.scan",
+    "screen_gene_sets": "ranking.screen",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Tumour diagnosis from a small gene panel (Zhang et al. 2005)."""

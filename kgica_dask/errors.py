@@ -1,0 +1,25 @@
+"""Errors that the user can put right."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the file, the place and the remedy; the command exits with 2."""
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, for a message."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'This needs the package {error.name}. In your copy of kgica_dask, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""Building, checkpointing and running Dask graphs."""

@@ -1,0 +1,1 @@
+"""Readers, identifiers, stores and provenance."""

@@ -1,0 +1,21 @@
+"""Numba's options, in one place."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Where the install is read-only, numba caches under the user's cache folder.
+_OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+
+
+def kernel(function: F) -> F:
+    """Compile with strict floating-point order."""
+    return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def vector_kernel(function: F) -> F:
+    """Compile with sums reordered and fused so that loops vectorise. Inputs must be finite."""
+    return cast(F, numba.njit(fastmath=True, **_OPTIONS)(function))

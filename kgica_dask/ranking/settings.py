@@ -1,0 +1,31 @@
+"""Settings of gene ranking."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from kgica_dask.io.settings import InputSettings
+
+Method = Literal["multiscale", "ica", "correlation", "cluster-correlation", "variance", "level"]
+
+
+class DecompositionSettings(InputSettings, frozen=True, kw_only=True):
+    """The defaults are the paper's yeast settings."""
+
+    components: Annotated[
+        Annotated[int, Meta(ge=1)] | Literal["auto"],
+        Meta(description="Independent components per cluster; 'auto' chooses by stability over restarts."),
+    ] = 5
+    max_clusters: Annotated[int, Meta(ge=1, le=250, description="Try every cluster count from 1 to this.")] = 10
+    clusters: Annotated[
+        Annotated[int, Meta(ge=1, le=250)] | None, Meta(description="Use this cluster count and no other.")
+    ] = None
+    restarts: Annotated[int, Meta(ge=1, description="Random starts of k-means and ICA to average over.")] = 10
+    folds: Annotated[int, Meta(ge=2, description="Folds of cross-validation over the known genes.")] = 10
+
+
+class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
+    method: Annotated[
+        Method | None, Meta(description="Run this method alone. Default: the best one, with baselines and a test.")
+    ] = None
+    repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 10

@@ -1,0 +1,1 @@
+"""Simulated data with planted signal, for the demo, tests and benchmarks."""

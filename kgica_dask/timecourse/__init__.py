@@ -1,0 +1,1 @@
+"""EDGE time-course analysis (Storey et al. 2005)."""

@@ -1,0 +1,1 @@
+"""Running analyses into output folders, one at a time or as a batch."""
