@@ -19,3 +19,8 @@ def kernel(function: F) -> F:
 def vector_kernel(function: F) -> F:
     """Compile with sums reordered and fused so that loops vectorise. Inputs must be finite."""
     return cast(F, numba.njit(fastmath=True, **_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """A step of a kernel, compiled into each kernel that calls it."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)(function))
