@@ -1,26 +1,41 @@
 """Running an analysis for a command: the cluster, progress and messages."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from kgica_dask.cli.options import RunOptions
+from kgica_dask.errors import InputError
 
 if TYPE_CHECKING:
     from kgica_dask.execution.graph import Execution
 
 log = logging.getLogger("kgica_dask")
 
+_BAR_AFTER_SECONDS = 0.5
+_LOG_EVERY_SECONDS = 30.0
+
 
 @contextmanager
 def running(run: RunOptions) -> Iterator["Execution"]:
     """Connect to the scheduler, and show messages and progress on standard error."""
     from kgica_dask.execution.graph import Execution
+    from kgica_dask.execution.settings import ClusterSettings
 
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.ERROR if run.quiet else logging.INFO)
-    yield Execution(workers=run.workers, checkpoints=run.checkpoints)
+    with messages(run.quiet) as progress, ExitStack() as stack:
+        execution = Execution(workers=run.workers, checkpoints=run.checkpoints, progress=progress)
+        if run.scheduler:
+            from kgica_dask.execution.clusters import connect
+
+            local = ClusterSettings(kind="processes", workers=run.workers)
+            remote = ClusterSettings(kind="scheduler", address=run.scheduler, timeout=30)
+            stack.enter_context(connect(local if run.scheduler == "processes" else remote))
+        yield execution
 
 
 def run_command(name: str, arguments: Mapping[str, Any], out: str, run: RunOptions) -> None:
@@ -31,3 +46,59 @@ def run_command(name: str, arguments: Mapping[str, Any], out: str, run: RunOptio
     with running(run) as execution:
         result = run_analysis(name, arguments, out, execution=execution, report=run.report, overwrite=run.overwrite)
     log.info("%s\nResults are in %s", find_analysis(name).headline(result), out)
+
+
+@contextmanager
+def messages(quiet: bool, *, times: bool = False) -> Iterator[Callable[[str, int, int], None] | None]:
+    """Log without credentials, and end on a plain message for a fault of the machine. Yields the progress display."""
+    from kgica_dask.io.locations import redact
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            print(redact(self.format(record)), file=sys.stderr)  # A progress bar replaces sys.stderr for a while.
+
+    log.handlers = [Handler()]
+    log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s" if times else None, "%Y-%m-%d %H:%M:%S"))
+    log.setLevel(logging.ERROR if quiet else logging.INFO)
+    # Queues and Kubernetes end a job with SIGTERM. Treated as Ctrl-C, it frees the lock and stops our cluster.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    progress = _Progress()
+    try:
+        with progress.bar:
+            yield None if quiet else progress
+    except InputError as error:
+        raise InputError(redact(str(error))) from None
+    except OSError as error:
+        log.error("Error: %s", error)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        log.error("Interrupted. Run the same command again to resume.")
+        raise SystemExit(1) from None
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+class _Progress:
+    """A bar on a terminal; elsewhere, a line now and then. Short steps show nothing."""
+
+    def __init__(self) -> None:
+        self.bar = ExitStack()
+        self.update: Callable[..., None] | None = None
+        self.label, self.since = "", 0.0
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if label != self.label or done == total:
+            self.bar.close()
+            self.label, self.since, self.update = "" if done == total else label, now, None
+        elif self.update:
+            self.update(completed=done, total=total)
+        elif sys.stderr.isatty() and now - self.since > _BAR_AFTER_SECONDS:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            bar = self.bar.enter_context(Progress(console=Console(stderr=True), transient=True))
+            self.update = partial(bar.update, bar.add_task(label, completed=done, total=total))
+        elif now - self.since > _LOG_EVERY_SECONDS:
+            log.info("%s: %d of %d tasks done.", label, done, total)
+            self.since = now

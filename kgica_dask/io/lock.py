@@ -72,7 +72,7 @@ def is_locked(stem: str) -> bool:
 
 def _latest(stem: str) -> int:
     folder, _, name = absolute(stem).rpartition("/")
-    numbers = (entry.removeprefix(f"{name}.") for entry in list_names(folder) if entry.startswith(f"{name}."))
+    numbers = (entry.removeprefix(f"{name}.") for entry in list_names(f"{folder}/") if entry.startswith(f"{name}."))
     return max((int(number) for number in numbers if number.isdecimal()), default=0)
 
 

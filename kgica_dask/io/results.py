@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
 import pandas as pd
 import xarray as xr
 
+from kgica_dask.io.locations import join
+from kgica_dask.io.provenance import RESULTS, plain, provenance, versions
+from kgica_dask.io.store import open_store
 from kgica_dask.settings import Settings
 
 
@@ -37,14 +39,11 @@ def describe(
 ) -> xr.Dataset:
     """Attach headline figures and provenance. `inputs` are the arguments as the user gave them."""
     return result.assign_attrs(
-        analysis=analysis,
-        summary=msgspec.json.decode(msgspec.json.encode(summary, enc_hook=lambda value: value.tolist())),
-        settings=msgspec.json.decode(msgspec.json.encode(settings)),
-        notes=list(notes),
+        provenance(analysis, settings, inputs), summary=plain(summary), notes=plain(list(notes)), versions=versions()
     )
 
 
 def open_result(folder: str | os.PathLike[str]) -> xr.Dataset:
-    """Load the results of an output folder."""
-    result: xr.Dataset = xr.open_zarr(f"{folder}/results.zarr", consolidated=False, chunks=None).load()
-    return result
+    """Load the results of an output folder, or of its results.zarr. A damaged or unfinished store is refused."""
+    is_store = os.fspath(folder).rstrip("/").endswith(RESULTS)
+    return open_store(folder if is_store else join(folder, RESULTS), "results", lazy=False)

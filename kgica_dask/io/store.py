@@ -15,6 +15,7 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 from zarr.abc.store import ByteRequest, Store
+from zarr.codecs import ZstdCodec
 from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
@@ -29,8 +30,8 @@ _ONE_CHUNK_BYTES = 2**26
 _KEYS = {"name": "default", "separator": "."}  # No folder per row of chunks: clusters limit the number of files.
 
 
-def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Callable[[Any], Any] | None = None) -> None:
-    """Write a Dataset. An older store of the same kind is replaced once the new one is whole.
+def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Callable[[Any], Any] | None = None) -> str:
+    """Write a Dataset and return its hash. An older store of the same kind is replaced once the new one is whole.
 
     Dask-backed variables stream chunk by chunk, and keep their chunks. `compute` runs that graph, as in
     `lambda node: graph.compute(node, "Scanning")`.
@@ -46,7 +47,7 @@ def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Calla
                 compute(dataset.to_zarr(_zarr_store(staged), compute=False, **options))
             else:
                 dataset.to_zarr(_zarr_store(staged), **options)
-            _write_record(staged, kind)
+            digest = _write_record(staged, kind)
         except BaseException:
             remove(staged)
             raise
@@ -54,17 +55,12 @@ def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Calla
         remove(url)
         fs, path = locate(url)
         fs.mv(path + PARTIAL, path, recursive=True)
+    return digest
 
 
 def open_store(url: Location, kind: str, *, lazy: bool = True) -> xr.Dataset:
     """A Dask-backed Dataset, or with `lazy=False` a loaded one. Reading a damaged chunk raises InputError."""
-    record = read_record(url)
-    if record is None:
-        raise InputError(f"There is no {kind} store at {redact(url)}, or it is damaged or was never finished.")
-    if record["kind"] != kind:
-        raise InputError(f"{redact(url)} holds {record['kind']}, where {kind} should be.")
-    if record["format"] > FORMAT_VERSION:
-        raise InputError(f"{redact(url)} has format version {record['format']}. Upgrade kgica_dask to read it.")
+    record = _required_record(url, kind)
     store = _CheckedStore(_zarr_store(absolute(url), read_only=True), redact(url), record)
     dataset: xr.Dataset = xr.open_zarr(store, zarr_format=3, consolidated=False, chunks={} if lazy else None)
     for name, variable in list(dataset.variables.items()):
@@ -72,6 +68,14 @@ def open_store(url: Location, kind: str, *, lazy: bool = True) -> xr.Dataset:
             dataset[name] = variable.astype(object)
     del dataset.attrs[RECORD]
     return dataset if lazy else dataset.load()
+
+
+def check_store(url: Location, kind: str) -> str:
+    """Read every file of a store, and return the store's hash. Damage raises InputError."""
+    record = _required_record(url, kind)
+    for key in record["files"]:
+        _check_file(redact(url), record, key, read_bytes(join(url, key)))
+    return str(record["sha256"])
 
 
 def read_record(url: Location) -> dict[str, Any] | None:
@@ -97,6 +101,23 @@ def check_replaceable(url: Location, kind: str) -> None:
         raise InputError(f"{redact(url)} exists, and is not just a store of {kind}. Remove it or choose another name.")
 
 
+def _required_record(url: Location, kind: str) -> dict[str, Any]:
+    record = read_record(url)
+    if record is None:
+        raise InputError(f"There is no {kind} store at {redact(url)}, or it is damaged or was never finished.")
+    if record["kind"] != kind:
+        raise InputError(f"{redact(url)} holds {record['kind']}, where {kind} should be.")
+    if record["format"] > FORMAT_VERSION:
+        raise InputError(f"{redact(url)} has format version {record['format']}. Upgrade kgica_dask to read it.")
+    return record
+
+
+def _check_file(name: str, record: dict[str, Any], key: str, content: bytes | None) -> None:
+    if content is None or hashlib.sha256(content).hexdigest() != record["files"].get(key):
+        fault = "is missing" if content is None else "has changed since it was written"
+        raise InputError(f"The store {name} is damaged: {key} {fault}. Make the store again.")
+
+
 def _zarr_store(url: str, read_only: bool = False) -> Store:
     fs, path = locate(url)
     if "file" in fs.protocol:
@@ -112,7 +133,8 @@ def _storable(dataset: xr.Dataset) -> xr.Dataset:
         elif variable.dtype == object and not variable.size:  # Xarray would take it for numbers.
             dataset[name] = variable.astype(np.dtypes.StringDType())
     for variable in dataset.variables.values():
-        variable.encoding = {"chunk_key_encoding": _KEYS}
+        # The negative level still removes runs, and spends no time on the noise in measured values.
+        variable.encoding = {"chunk_key_encoding": _KEYS, "compressors": [ZstdCodec(level=-1)]}
         if not variable.chunks and variable.nbytes <= _ONE_CHUNK_BYTES:
             variable.encoding["chunks"] = tuple(max(size, 1) for size in variable.shape)
     return dataset
@@ -122,7 +144,7 @@ def _digest(attributes: dict[str, Any], files: dict[str, str]) -> str:
     return hashlib.sha256(json.dumps([attributes, files], sort_keys=True).encode()).hexdigest()
 
 
-def _write_record(url: str, kind: str) -> None:
+def _write_record(url: str, kind: str) -> str:
     fs, path = locate(url)
     fs.invalidate_cache()
     keys = [key for file in fs.find(path) if re.search(r"/(zarr\.json|c[.\d]*)$", key := file[len(path) + 1 :])]
@@ -137,6 +159,7 @@ def _write_record(url: str, kind: str) -> None:
     digest = _digest(root["attributes"], files)
     root["attributes"][RECORD] = {"kind": kind, "format": FORMAT_VERSION, "sha256": digest, "files": files}
     write_bytes(join(url, _ROOT), json.dumps(root, indent=1).encode())
+    return digest
 
 
 class _CheckedStore(WrapperStore[Store]):
@@ -149,17 +172,17 @@ class _CheckedStore(WrapperStore[Store]):
     def _with_store(self, store: Store) -> Self:
         return type(self)(store, self.name, self.record)
 
+    def __str__(self) -> str:
+        return self.name
+
     def __dask_tokenize__(self) -> str:
         """Tasks are keyed by content, so a changed store never meets old checkpoints."""
         return str(self.record["sha256"])
 
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         content = await self._store.get(key, prototype)
-        if key == _ROOT:
-            return content
-        if content is None or hashlib.sha256(content.as_numpy_array()).hexdigest() != self.record["files"].get(key):
-            fault = "is missing" if content is None else "has changed since it was written"
-            raise InputError(f"The store {self.name} is damaged: {key} {fault}. Make the store again.")
+        if key != _ROOT:
+            _check_file(self.name, self.record, key, None if content is None else content.to_bytes())
         return content
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:

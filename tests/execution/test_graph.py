@@ -1,0 +1,104 @@
+import dask.array as da
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import kgica_dask
+from kgica_dask.errors import InputError
+from kgica_dask.execution import checkpoints
+from kgica_dask.execution.graph import Execution, Graph
+
+calls = []
+
+
+def power(values, exponent):
+    calls.append(exponent)
+    return {"sum": (values**exponent).sum()}
+
+
+def add(parts):
+    return {"sum": sum(part["sum"] for part in parts)}
+
+
+def powers(folder=None, values=(1, 2, 3), count=20, **options):
+    calls.clear()
+    graph = Graph(Execution(checkpoints=folder, **options))
+    shared = graph.share(np.array(values))
+    total = graph.compute(graph.reduce(add, [graph.task(power, shared, n, save=True) for n in range(count)]), "Powers")
+    assert total["sum"] == sum(value**n for value in values for n in range(count))
+    return sorted(calls)
+
+
+@pytest.mark.parametrize("place", ["{}/saved", "memory://{}/saved"])
+def test_only_new_tasks_run(tmp_path, place):
+    folder = place.format(tmp_path)
+    assert powers(folder, count=12) == list(range(12))
+    assert powers(folder) == list(range(12, 20))
+    checkpoints.pack(folder)
+    assert powers(folder) == []
+    assert powers(folder, values=(1, 2, 4)) == list(range(20))
+
+
+def test_another_version_does_not_resume(tmp_path, monkeypatch):
+    powers(tmp_path)
+    monkeypatch.setattr(kgica_dask, "__version__", "0.0.1")
+    assert len(powers(tmp_path)) == 20
+
+
+def test_damaged_checkpoints_are_computed_again(tmp_path):
+    powers(tmp_path)
+    files = sorted(tmp_path.iterdir())
+    files[0].unlink()
+    files[1].write_bytes(files[1].read_bytes()[:-40])
+    files[2].write_bytes(files[2].read_bytes().replace(b"<i8", b"<i4"))
+    files[3].write_bytes(files[4].read_bytes())
+    files[5].write_bytes(b"")
+    assert len(powers(tmp_path)) == 5
+    assert powers(tmp_path) == []
+
+
+def test_damaged_packs_are_computed_again(tmp_path):
+    powers(tmp_path)
+    checkpoints.pack(str(tmp_path))
+    [pack] = tmp_path.iterdir()
+    pack.write_bytes(pack.read_bytes().replace(b"<i8", b"<i4", 2))
+    assert len(powers(tmp_path)) == 2
+    checkpoints.pack(str(tmp_path))
+    assert powers(tmp_path) == []
+    pack.write_bytes(pack.read_bytes()[:-30])
+    assert len(powers(tmp_path)) == 18
+
+
+def test_closures_with_one_name_have_their_own_keys():
+    graph = Graph()
+    assert graph.compute([graph.task(lambda n=n: n) for n in range(3)], "Closures") == [0, 1, 2]
+
+
+def test_progress_counts_to_the_total():
+    seen = []
+    powers(progress=lambda *step: seen.append(step))
+    assert seen == [("Powers", done, 24) for done in range(1, 25)]
+
+
+def native_threads():
+    return {library["num_threads"] for library in threadpool_info()}
+
+
+def test_tasks_get_one_native_thread_and_the_caller_keeps_its_own():
+    graph = Graph()
+    with threadpool_limits(2):
+        before = native_threads()
+        assert graph.compute(graph.task(native_threads), "Threads") == {1}
+        assert native_threads() == before
+
+
+def test_dask_arrays_mix_with_tasks():
+    graph, array = Graph(), da.arange(10, chunks=3)
+    result = graph.compute({"array": array * 2, "task": graph.task(power, array, 2, save=True)}, "Mixed")
+    assert result["array"].tolist() == list(range(0, 20, 2))
+    assert result["task"]["sum"] == 285
+
+
+def test_no_workers_is_bad_usage():
+    with pytest.raises(InputError, match="at least 1"):
+        Execution(workers=0)

@@ -1,0 +1,106 @@
+import os
+import time
+
+import cloudpickle
+import numpy as np
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster, SchedulerPlugin
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import kgica_dask
+from kgica_dask.errors import InputError
+from kgica_dask.execution.graph import ClusterError, Execution, Graph
+from kgica_dask.io.store import open_store, write_store
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+
+
+def sums(graph, size=100, count=8, pause=0.0):
+    def part(values, n):
+        time.sleep(pause)
+        return {"sum": values.sum() + n, "pid": os.getpid()}
+
+    shared = graph.share(np.ones(size))
+    parts = graph.compute([graph.task(part, shared, n, save=True) for n in range(count)], "Sums")
+    assert [each["sum"] for each in parts] == [size + n for n in range(count)]
+    return {int(each["pid"]) for each in parts}
+
+
+def test_workers_save_and_report_progress(two_process_client, tmp_path):
+    seen = []
+    with two_process_client():
+        pids = sums(Graph(Execution(checkpoints=tmp_path, progress=lambda *step: seen.append(step))), pause=0.2)
+    assert os.getpid() not in pids
+    assert any(0 < done < 8 for _, done, _ in seen)
+    assert seen[-1] == ("Sums", 8, 8)
+    assert sums(Graph(Execution(checkpoints=tmp_path)), pause=0.2) == pids
+
+
+def test_the_graph_does_not_grow_with_shared_values(two_process_client):
+    class Sizes(SchedulerPlugin):
+        name = "sizes"
+
+        def update_graph(self, scheduler, *, tasks, **_):
+            size = sum(len(cloudpickle.dumps(scheduler.tasks[key].run_spec)) for key in tasks)
+            scheduler.log_event("sizes", size)
+
+    with two_process_client() as client:
+        client.register_plugin(Sizes())
+        for size in (10, 1_000_000):
+            sums(Graph(), size)
+        small, large = (size for _, size in client.get_events("sizes"))
+        client.unregister_scheduler_plugin("sizes")
+    assert abs(large - small) < 100
+
+
+def test_workers_use_one_native_thread(two_process_client):
+    with two_process_client() as client:
+        client.run(lambda: bool(threadpool_limits(2)))
+        graph = Graph()
+        assert graph.compute(graph.task(lambda: {each["num_threads"] for each in threadpool_info()}), "BLAS") == {1}
+
+
+def test_a_task_error_keeps_its_type(two_process_client):
+    def fail():
+        raise InputError("bad cell")
+
+    with two_process_client(), pytest.raises(InputError, match="bad cell"):
+        Graph().compute(Graph().task(fail), "Failing")
+
+
+def test_another_version_is_reported_before_any_task(two_process_client, tmp_path, monkeypatch):
+    monkeypatch.setattr(kgica_dask, "__version__", "0.0.1")
+    with two_process_client(), pytest.raises(ClusterError, match=r"on the worker tcp.* 0\.0\.1 here"):
+        sums(Graph(Execution(checkpoints=tmp_path)))
+    assert not list(tmp_path.iterdir())
+
+
+def test_places_that_workers_cannot_see_are_reported(two_process_client, tmp_path):
+    dataset = xr.Dataset({"x": ("gene", np.arange(6))}).chunk(2)
+    for url in ("memory://private.zarr", tmp_path / "shared.zarr"):
+        write_store(dataset, url, "expression")
+    with two_process_client():
+        assert Graph().compute(open_store(tmp_path / "shared.zarr", "expression").x.data.sum(), "Sum") == 15
+        with pytest.raises(ClusterError, match=r"cannot see memory://private\.zarr"):
+            Graph().compute(open_store("memory://private.zarr", "expression").x.data.sum(), "Sum")
+        with pytest.raises(ClusterError, match="cannot see memory://saved"):
+            sums(Graph(Execution(checkpoints="memory://saved")))
+
+
+def test_waiting_for_workers_has_a_time_out():
+    with (
+        LocalCluster(n_workers=0, **LOOPBACK) as cluster,
+        Client(cluster),
+        pytest.raises(ClusterError, match="No worker"),
+    ):
+        sums(Graph(Execution(timeout=0.2)))
+
+
+def test_shared_values_survive_the_loss_of_every_worker():
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster, Client(cluster) as client:
+        [first] = client.run(os.getpid).values()
+        alive = [first]
+        pids = sums(Graph(Execution(progress=lambda *_: alive and os.kill(alive.pop(), 9))), pause=0.15)
+    assert not alive
+    assert first not in pids
