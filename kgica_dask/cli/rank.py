@@ -20,8 +20,12 @@ def rank(
     out: Out,
     test: Annotated[str | None, typer.Option(metavar="GENES", help="An independent list to test the ranking.")] = None,
     id_map: IdMap = None,
+    samples: Annotated[
+        str | None, typer.Option(metavar="SHEET", help="A time course's sample sheet; adds the edge baseline.")
+    ] = None,
     options: dict[str, Any],
     run: RunOptions,
 ) -> None:
     """Rank every gene by how well it fits a list of known genes."""
-    run_command("rank", {"expression": expression, "known": known, "test": test, "id_map": id_map, **options}, out, run)
+    inputs = {"expression": expression, "known": known, "test": test, "id_map": id_map, "samples": samples}
+    run_command("rank", inputs | options, out, run)

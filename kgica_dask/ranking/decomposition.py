@@ -14,10 +14,12 @@ Fit = dict[str, NDArray[Any]]
 """A decomposition, as `decompose` returns it. Loadings are not kept: projecting again is faster than reading them."""
 
 
-def decompose(x: Floats, n_clusters: int, n_components: int, seed: int, restart: int) -> Fit:
-    """Modes beyond a cluster's rank are all zeros."""
+def decompose(
+    x: Floats, n_clusters: int, n_components: int, seed: int, restart: int, points: Floats | None = None
+) -> Fit:
+    """k-means runs on `points`, a row per gene, or on `x` itself. Modes beyond a cluster's rank are all zeros."""
     rng = stream(seed, "decompose", restart, n_clusters)
-    clustering = kmeans(x, n_clusters, rng)
+    clustering = kmeans(x if points is None else points, n_clusters, rng)
     fit: Fit = {
         "labels": clustering.labels,
         "kmeans_iterations": np.array(clustering.iterations),

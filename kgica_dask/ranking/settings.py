@@ -6,22 +6,32 @@ from msgspec import Meta
 
 from kgica_dask.io.settings import InputSettings
 
-Method = Literal["multiscale", "ica", "correlation", "cluster-correlation", "variance", "level"]
+Method = Literal["multiscale", "ica", "correlation", "cluster-correlation", "variance", "level", "edge"]
 
 
 class DecompositionSettings(InputSettings, frozen=True, kw_only=True):
     """The defaults are the paper's yeast settings."""
 
     components: Annotated[
-        Annotated[int, Meta(ge=1)] | Literal["auto"],
+        Annotated[int, Meta(ge=1, le=64)] | Literal["auto"],
         Meta(description="Independent components per cluster; 'auto' chooses by stability over restarts."),
     ] = 5
     max_clusters: Annotated[int, Meta(ge=1, le=250, description="Try every cluster count from 1 to this.")] = 10
     clusters: Annotated[
         Annotated[int, Meta(ge=1, le=250)] | None, Meta(description="Use this cluster count and no other.")
     ] = None
+    cluster_by: Annotated[
+        Literal["correlation", "euclidean"], Meta(description="Cluster genes by their shape, or by shape and size.")
+    ] = "correlation"
     restarts: Annotated[int, Meta(ge=1, description="Random starts of k-means and ICA to average over.")] = 10
-    folds: Annotated[int, Meta(ge=2, description="Folds of cross-validation over the known genes.")] = 10
+    folds: Annotated[int, Meta(ge=2, le=200, description="Folds of cross-validation over the known genes.")] = 10
+    max_dimensions: Annotated[
+        int, Meta(ge=2, description="More samples than this are reduced to as many principal components.")
+    ] = 200
+
+    @property
+    def cluster_counts(self) -> list[int]:
+        return [self.clusters] if self.clusters else list(range(1, self.max_clusters + 1))
 
 
 class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
@@ -29,3 +39,6 @@ class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
         Method | None, Meta(description="Run this method alone. Default: the best one, with baselines and a test.")
     ] = None
     repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 10
+    time: Annotated[str | None, Meta(description="The sample sheet's column of times, for the edge baseline.")] = None
+    group: Annotated[str | None, Meta(description="The sample sheet's column of groups or series.")] = None
+    individual: Annotated[str | None, Meta(description="The sample sheet's column of donors or subjects.")] = None

@@ -1,0 +1,131 @@
+"""The consensus affinity between genes: the sum of four views, none of which sees a pool or a gene's level.
+
+Three views are ridge smoothers, which find broad trends; the fourth finds small, tight modules.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+from scipy import sparse
+
+from kgica_dask.execution.graph import Graph
+from kgica_dask.kernels.affinity import Affinity
+from kgica_dask.kernels.auc import Integers, percentiles
+from kgica_dask.kernels.embedding import gaussian_scores, nearest, principal_scores, ridge_features, unit_rows
+from kgica_dask.kernels.random import batches, stream
+from kgica_dask.kernels.tiles import Floats
+from kgica_dask.ranking.decomposition import Fit, loadings
+
+MODE_AXES, PROFILE_AXES, CONTRAST_AXES = 48, 96, 64
+SAMPLE_AXES = 128
+"""With more samples than this, profiles are cut to their leading principal axes."""
+NEIGHBOURS = 128
+NEIGHBOUR_WEIGHT = 2
+"""The smooth views largely agree with each other, so the one local view counts double."""
+CONSTANT_SCORE = -10
+"""Below any other score: a gene that never varies is evidence of nothing."""
+
+
+def affinity_node(graph: Graph, x: Delayed, groups: Delayed, fits: Sequence[Sequence[Delayed]], seed: int, n_rows: int) -> Delayed:
+    """`x` holds centred profiles, and `fits` each restart's decompositions."""
+    restarts = [graph.task(_mode_scores, x, list(each), seed, restart) for restart, each in enumerate(fits)]
+    roots = graph.task(_root_profiles, x, seed)
+    views = [
+        graph.task(ridge_features, graph.reduce(_merge_modes, restarts), 20),
+        graph.task(_profile_view, roots, seed),
+        graph.task(_contrast_view, x, seed),
+    ]
+    neighbours = [graph.task(_neighbours, roots, rows.start, rows.stop) for rows in batches(n_rows, 4096)]
+    return graph.task(_assemble, x, groups, views, neighbours)
+
+
+def _varying(x: Floats) -> Integers:
+    return np.flatnonzero(x.any(axis=1))
+
+
+def _mode_scores(x: Floats, fits: list[Fit], seed: int, restart: int) -> Floats:
+    """How strongly each gene loads on every mode of one restart.
+
+    As in the paper, the sign is ignored, so a pool may hold both repressed and induced genes.
+    Strength levels off at a few standard deviations, so that no outlier dominates.
+    """
+    rows, strengths, columns, n_columns = _varying(x), [], [], 0
+    for fit in fits:
+        n_clusters, n_modes, _ = fit["unmixing"].shape
+        strengths.append(np.tanh(loadings(x, fit).T[rows] / 3) ** 2)
+        columns.append(n_columns + fit["labels"][rows, None].astype(np.int32) * n_modes + np.arange(n_modes, dtype=np.int32))
+        n_columns += n_clusters * n_modes
+    values = np.hstack(strengths)
+    starts = np.arange(len(rows) + 1) * values.shape[1]
+    table = sparse.csr_array((values.ravel(), np.hstack(columns).ravel(), starts), (len(rows), n_columns))
+    return principal_scores(table, MODE_AXES, stream(seed, "mode view", restart))
+
+
+def _merge_modes(restarts: list[Floats]) -> Floats:
+    return principal_scores(np.hstack(restarts), MODE_AXES, stream(0, "merged mode view"))
+
+
+def _root_profiles(x: Floats, seed: int) -> Floats:
+    """Signed square roots, so that a few extreme samples don't decide which genes are alike."""
+    x = x[_varying(x)]
+    roots = np.copysign(np.sqrt(np.abs(x)), x)
+    return roots if x.shape[1] <= SAMPLE_AXES else principal_scores(roots, SAMPLE_AXES, stream(seed, "roots"))
+
+
+def _profile_view(roots: Floats, seed: int) -> Floats:
+    """Genes are alike if they change in the same samples, in the same direction and about as much."""
+    return ridge_features(gaussian_scores(roots, 2, PROFILE_AXES, stream(seed, "profile view")), 30)
+
+
+def _contrast_view(x: Floats, seed: int) -> Floats:
+    """The profile's shape, half whitened so that weak contrasts count beside strong ones, and its spread."""
+    x, rng = x[_varying(x)], stream(seed, "contrast view")
+    scores = principal_scores(x, SAMPLE_AXES, rng)
+    shape = unit_rows(scores / np.sqrt(scores.std(axis=0)))
+    # Steps of 1%: in a matrix of z-scores, rounding error must not pass for spread.
+    spread = np.round(100 * np.log(np.linalg.norm(x, axis=1)))
+    share = percentiles(spread, spread)
+    both = np.column_stack([shape, np.log(share / (1 - share)) / 4]).astype(np.float32)
+    return ridge_features(gaussian_scores(both, 1.5, CONTRAST_AXES, rng), 30)
+
+
+def _neighbours(roots: Floats, start: int, stop: int) -> NDArray[np.int32]:
+    count = min(NEIGHBOURS, len(roots) // 4 + 1)
+    rows = range(len(roots))[start:stop]
+    return nearest(unit_rows(roots), rows, count) if rows else np.empty((0, count), np.int32)
+
+
+def _neighbour_links(neighbours: NDArray[np.int32], groups: Integers) -> sparse.coo_array:
+    """Each row's weights on its neighbours and on those who count it as one: they fall with rank, and sum to one."""
+    n_rows, count = neighbours.shape
+    weights = (groups[neighbours] != groups[:, None]) / (np.arange(count, dtype=np.float32) + np.float32(count / 8))
+    links = sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * count), (n_rows, n_rows))
+    links = links + links.T
+    links.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
+    return links.tocoo()
+
+
+def _assemble(x: Floats, groups: Integers, views: list[Floats], neighbours: list[NDArray[np.int32]]) -> Affinity:
+    rows, groups = _varying(x), np.unique(groups, return_inverse=True)[1]
+    features = np.zeros((len(x), sum(view.shape[1] for view in views)), np.float32)
+    features[rows] = np.hstack(views)
+    near = _neighbour_links(np.concatenate(neighbours), groups[rows])
+    near.data *= NEIGHBOUR_WEIGHT * len(rows) / max(float(np.linalg.norm(near.data)), 1e-30)
+
+    genes = sparse.csr_array((np.ones(len(x), np.int8), (np.arange(len(x)), groups)))
+    same = (genes @ genes.T).tocoo()
+    own = [
+        np.einsum("ij,ij->i", features[same.row[part.start : part.stop]], features[same.col[part.start : part.stop]])
+        for part in batches(same.nnz, 8192)
+    ]
+    places = rows.astype(np.int32)
+    sources, targets = np.concatenate([places[near.col], same.col]), np.concatenate([places[near.row], same.row])
+    links = sparse.csr_array((np.concatenate([near.data, -np.concatenate(own)]), (sources, targets)), (len(x), len(x)))
+
+    offsets = np.full(len(x), CONSTANT_SCORE, np.float32)
+    offsets[rows] = 0
+    return Affinity(
+        features, links.indptr.astype(np.intp), links.indices.astype(np.int32), links.data, groups, offsets
+    )

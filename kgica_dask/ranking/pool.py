@@ -1,0 +1,54 @@
+"""The known genes and their folds, which every method shares."""
+
+from typing import TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgica_dask.errors import InputError
+from kgica_dask.kernels.auc import Integers
+from kgica_dask.kernels.random import stream
+
+
+class Pool(TypedDict):
+    rows: Integers
+    """The known genes' rows."""
+    genes: Integers
+    """For each known row, the number of its gene: probes of one gene share it."""
+    weights: NDArray[np.float64]
+    """Each known row's share of an AUC. They sum to 1, and every gene has the same total."""
+    background: NDArray[np.bool_]
+    """For every row of the matrix, whether it is outside the pool."""
+    folds: Integers
+    """(repeat, known row): the fold in which the row is held out."""
+
+
+def make_pool(rows: Integers, groups: Integers, n_folds: int, repeats: int, seed: int) -> Pool:
+    _, genes, probes = np.unique(groups[rows], return_inverse=True, return_counts=True)
+    if len(probes) < n_folds:
+        advice = f", or use --folds {len(probes)}" if len(probes) > 1 else ""
+        raise InputError(f"Too few known genes for {n_folds} folds: {len(probes)} found. Add genes{advice}.")
+    if len(rows) == len(groups):
+        raise InputError("Every gene of the matrix is a known gene, so there is nothing to compare them with.")
+    background = np.ones(len(groups), np.bool_)
+    background[rows] = False
+    folds = np.array([deal(genes, n_folds, stream(seed, "folds", repeat)) for repeat in range(repeats)])
+    return Pool(rows=rows, genes=genes, weights=1 / (probes[genes] * len(probes)), background=background, folds=folds)
+
+
+def deal(genes: Integers, n_folds: int, rng: np.random.Generator) -> Integers:
+    """A random fold for each row, with the rows of one gene together."""
+    distinct, position = np.unique(genes, return_inverse=True)
+    return rng.permutation(len(distinct))[position] % n_folds
+
+
+def nested_splits(pool: Pool, repeats: range, seed: int) -> Integers:
+    """(repeat, 1 + outer fold, known row): the outer folds, then the inner folds of each, with -1 for held-out rows."""
+    n_folds = int(pool["folds"].max()) + 1
+    splits = np.full((len(repeats), 1 + n_folds, len(pool["rows"])), -1)
+    for split, repeat in zip(splits, repeats, strict=True):
+        split[0], rng = pool["folds"][repeat], stream(seed, "inner folds", repeat)
+        for fold in range(n_folds):
+            training = split[0] != fold
+            split[1 + fold, training] = deal(pool["genes"][training], n_folds, rng)
+    return splits
