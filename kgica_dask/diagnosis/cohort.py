@@ -1,0 +1,75 @@
+"""Reading and checking the labelled samples of a fit."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kgica_dask.diagnosis.preprocessing import by_gene
+from kgica_dask.diagnosis.settings import FitSettings
+from kgica_dask.errors import InputError, listing
+from kgica_dask.io.expression import ExpressionSource, read_matrix
+from kgica_dask.io.identifiers import GeneIndex, IdMapSource
+from kgica_dask.io.samples import read_labels
+from kgica_dask.io.scale import decide_scale
+from kgica_dask.kernels.patterns import Ints
+
+FEWEST_PATIENTS = 3
+"""In a class: one to hold out, one to choose the panel's size and one to fit."""
+_UNAFFECTED = re.compile(r"\b(normal|control|ctrl|healthy|benign|negative|adjacent|non\w*|no|n|false)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Cohort:
+    stored: NDArray[Any]
+    """Over (sample, gene), as in the file, with genes sorted by id."""
+    logged: bool
+    genes: NDArray[np.object_]
+    samples: NDArray[np.object_]
+    classes: list[str]
+    labels: Ints
+    patients: Ints
+    positive: int | None
+    """The class that the headline sensitivity refers to; None for the mean over classes."""
+
+
+def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource | None, settings: FitSettings) -> Cohort:
+    matrix = read_matrix(expression, settings)
+    samples, values = matrix["sample"].values, matrix.values
+    classes, codes = np.unique(read_labels(labels, samples, settings.label_column), return_inverse=True)
+    patients = np.arange(len(samples))
+    if settings.patient:
+        patients = pd.factorize(read_labels(labels, samples, settings.patient))[0]
+    _check_classes(list(classes), codes, patients, "patients" if settings.patient else "samples")
+    logged = (decide_scale(values) if settings.scale == "auto" else settings.scale) == "log"
+    if len(empty := samples[~(np.isfinite(values) if logged else values > 0).any(0)]):
+        raise InputError(f"Nothing was measured in {listing(empty)}. Leave them out with --drop-samples.")
+    frame = by_gene(values, GeneIndex(matrix["gene"].values, id_map).labels)
+    if len(frame) < 2:
+        raise InputError("A panel needs at least two genes, and the matrix has one.")
+    positive = _positive_class(list(classes), settings.positive)
+    return Cohort(frame.to_numpy().T, logged, frame.index.to_numpy(), samples, list(classes), codes, patients, positive)
+
+
+def _check_classes(classes: list[str], labels: Ints, patients: Ints, unit: str) -> None:
+    if len(classes) < 2:
+        raise InputError(f"Every sample has the label '{classes[0]}'. Diagnosis needs at least two classes.")
+    counts = [len(set(patients[labels == k])) for k in range(len(classes))]
+    if few := [f"'{name}' has {count}" for name, count in zip(classes, counts, strict=True) if count < FEWEST_PATIENTS]:
+        raise InputError(
+            f"Too few {unit}: each class needs at least {FEWEST_PATIENTS}, and {listing(few)}. Check the labels' "
+            "spelling and --label-column, or leave a class out with --drop-samples."
+        )
+
+
+def _positive_class(classes: list[str], wanted: str | None) -> int | None:
+    if wanted in classes:
+        return classes.index(wanted)
+    if wanted is not None:
+        raise InputError(f"There is no class '{wanted}' to call positive. Choose from: {listing(classes, 20)}.")
+    if len(classes) > 2:
+        return None
+    return 0 if _UNAFFECTED.search(classes[1].replace("_", " ")) else 1

@@ -1,0 +1,54 @@
+"""Measures of a classifier. Distances are over (..., sample, class), and the nearest class is called."""
+
+import numpy as np
+
+from kgica_dask.kernels.auc import percentiles
+from kgica_dask.kernels.patterns import Floats, Ints
+
+
+def class_margins(distances: Floats) -> Floats:
+    """How much nearer each class is than the nearest of the others."""
+    distances = np.minimum(distances, 1e30)
+    ordered = np.sort(distances, axis=-1)
+    nearest, second = ordered[..., :1], ordered[..., 1:2]
+    return np.where(distances == nearest, second, nearest) - distances
+
+
+def true_margins(distances: Floats, labels: Ints) -> Floats:
+    """Positive where the sample is called right."""
+    return class_margins(distances)[..., np.arange(len(labels)), labels]
+
+
+def balanced_accuracy(called: Ints, labels: Ints) -> float:
+    """The mean sensitivity of the classes that have samples."""
+    counts = np.bincount(labels)
+    return float(np.mean((called == labels) @ (1 / counts[labels])) / np.count_nonzero(counts))
+
+
+def confusion(called: Ints, labels: Ints, classes: int) -> Floats:
+    """Counts over (true class, called class), averaged over any repeats."""
+    counts = np.bincount((labels * classes + called).ravel(), minlength=classes**2)
+    return counts.reshape(classes, classes) * len(labels) / called.size
+
+
+def sensitivity_and_specificity(counts: Floats) -> tuple[Floats, Floats]:
+    """Of each class against the rest, from a confusion matrix."""
+    right, members, calls = np.diag(counts), counts.sum(1), counts.sum(0)
+    return right / members, 1 - (calls - right) / (counts.sum() - members)
+
+
+def auc(distances: Floats, labels: Ints) -> float:
+    """Each class against the rest, averaged over classes and repeats."""
+    areas = [
+        percentiles(margins[labels == k, k], margins[labels != k, k]).mean()
+        for margins in class_margins(distances).reshape(-1, *distances.shape[-2:])
+        for k in np.unique(labels)
+    ]
+    return float(np.mean(areas))
+
+
+def wilson_interval(share: float, trials: float) -> tuple[float, float]:
+    """95%. Repeats reuse the same patients, so the trials are patients, not predictions."""
+    z2 = 1.959964**2
+    centre, spread = trials * share + z2 / 2, np.sqrt(z2 * (trials * share * (1 - share) + z2 / 4))
+    return max(float((centre - spread) / (trials + z2)), 0.0), min(float((centre + spread) / (trials + z2)), 1.0)

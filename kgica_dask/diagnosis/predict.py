@@ -1,0 +1,126 @@
+"""Diagnosing new samples. A result depends on the sample's own values of the panel genes, and on nothing else."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from kgica_dask.diagnosis import metrics
+from kgica_dask.diagnosis.model import Model, ModelSource, read_model
+from kgica_dask.diagnosis.settings import LabelSettings
+from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
+from kgica_dask.diagnosis.variables import make_dataset
+from kgica_dask.errors import InputError, listing
+from kgica_dask.execution.graph import Execution
+from kgica_dask.io.expression import ExpressionSource, read_matrix
+from kgica_dask.io.identifiers import GeneIndex, IdMapSource
+from kgica_dask.io.results import Analysis, describe
+from kgica_dask.io.samples import read_labels
+from kgica_dask.io.scale import decide_scale
+from kgica_dask.kernels.patterns import Floats, Values
+
+log = logging.getLogger(__name__)
+
+
+def predict_diagnosis(
+    model: ModelSource,
+    expression: ExpressionSource,
+    labels: Any = None,
+    *,
+    id_map: IdMapSource | None = None,
+    execution: Execution | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Give each sample the class of its nearest pattern, and the accuracy if there are `labels`.
+
+    `model` is model.json or the result of `fit_diagnosis`. For `options`, see LabelSettings. The work is too small to
+    need `execution`.
+    """
+    settings = LabelSettings.parse(options)
+    fitted = read_model(model)
+    matrix = read_matrix(expression, settings)
+    samples, classes = matrix["sample"].values, list(fitted.patterns)
+    stored = _panel_values(matrix, fitted.genes, id_map)
+    if settings.scale == "auto":
+        _check_scale(fitted, stored, matrix)
+    logged = fitted.preprocessing.logged if settings.scale == "auto" else settings.scale == "log"
+    values, distances = _measure(fitted, stored, logged)
+    known = ~np.isnan(distances[:, 0])
+    called = np.where(known, distances.argmin(1), len(classes))
+    variables = {
+        "sample_called": np.array([*classes, ""], object)[called],
+        "distance": distances,
+        "margin": metrics.class_margins(distances).max(1),
+        "far": distances.min(1) > fitted.distance_limit,
+        "missing_genes": np.isnan(stored).sum(1),
+        "expression": values.T,
+        "pattern": fitted.panel().patterns,
+    }
+    summary = {
+        "n_samples": len(samples),
+        "counts": {name: np.sum(called == k) for k, name in enumerate(classes)},
+        "n_far": variables["far"].sum(),
+        "distance_limit": fitted.distance_limit,
+        **dict.fromkeys(["n_correct", "accuracy", "balanced_accuracy"]),
+    }
+    if labels is not None:
+        given = variables["sample_label"] = read_labels(labels, samples, settings.label_column).to_numpy(object)
+        if strange := sorted(set(given) - set(classes)):
+            raise InputError(f"The labels {listing(strange)} are not the model's classes: {listing(classes, 20)}.")
+        truth = np.array([classes.index(label) for label in given])
+        variables["confusion"] = metrics.confusion(called, truth, len(classes) + 1)[:-1, :-1]
+        summary["n_correct"], summary["accuracy"] = np.sum(called == truth), np.mean(called == truth)
+        summary["balanced_accuracy"] = metrics.balanced_accuracy(called, truth)
+    notes = [] if known.all() else [f"No label for {listing(samples[~known])}: too few panel genes were measured."]
+    for note in notes:
+        log.warning("%s", note)
+    result = make_dataset(variables, {"sample": samples, "label": classes, "called": classes, "gene": fitted.genes})
+    inputs = {"model": model, "expression": expression, "labels": labels, "id_map": id_map}
+    return describe(result, "predict", summary=summary, settings=settings, inputs=inputs, notes=notes)
+
+
+def _panel_values(matrix: xr.DataArray, genes: list[str], id_map: IdMapSource | None) -> Floats:
+    """Stored values over (sample, panel gene). As in a fit, the rows of one gene are averaged."""
+    index = GeneIndex(matrix["gene"].values, id_map)
+    ids, symbols = np.array(index.ids, object), np.array(index.labels, object)
+    found = {}
+    for gene in genes:
+        exact = np.flatnonzero((ids == gene) | (symbols == gene))
+        found[gene] = exact if len(exact) else index.match([gene]).rows
+    if missing := [gene for gene in genes if not len(found[gene])]:
+        raise InputError(
+            f"The matrix lacks {len(missing)} of the model's {len(genes)} genes: {listing(missing, 20)}. Its ids look "
+            f"like {listing(index.ids[:3])}. Give --id-map for ids of another kind, or try an alternative model."
+        )
+    means = [matrix[found[gene]].astype(np.float64).mean("gene").values for gene in genes]
+    return np.stack(means, axis=1)
+
+
+def _measure(model: Model, stored: Floats, logged: bool) -> tuple[Values, Floats]:
+    """Preprocessed values, and distances, which are NaN for a sample that lacks half of the panel."""
+    if logged and not model.preprocessing.logged:
+        stored = np.exp2(np.minimum(stored, 1000))
+    elif model.preprocessing.logged and not logged:
+        # Logs that a model was fitted on were made with an unknown floor; 1 is the usual one, where values reach zero.
+        stored = np.log2(np.where(stored > 0, stored, np.where(np.isnan(stored), np.nan, 1)))
+    values, distances = model.panel().measure(stored)
+    distances[2 * np.isnan(values).sum(1) >= len(model.genes)] = np.nan
+    return values, distances
+
+
+def _check_scale(model: Model, stored: Floats, matrix: xr.DataArray) -> None:
+    """Values are read as the model's were. Guessing from the file would let one sample change another's result."""
+    logged = model.preprocessing.logged
+    same, other = (np.nan_to_num(_measure(model, stored, each)[1].min(1)) for each in (logged, not logged))
+    if np.median(same) > max(2 * np.median(other), model.distance_limit / 2) and (
+        (decide_scale(matrix.data) == "log") != logged
+    ):
+        theirs, ours = ("unlogged", "logged") if logged else ("logged", "unlogged")
+        raise InputError(
+            f"The model was fitted on {ours} values, and these look {theirs}. Say which they are: --scale log for "
+            "log2 values, or --scale intensity for unlogged ones."
+        )
+
+
+ANALYSIS = Analysis("predict", predict_diagnosis, LabelSettings, prediction_files, prediction_headline)

@@ -1,0 +1,48 @@
+"""Settings of diagnosis."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from kgica_dask.io.settings import ReadSettings
+
+
+class LabelSettings(ReadSettings, frozen=True, kw_only=True):
+    """Nothing that looks across samples, such as quantile normalisation, is offered: it would cross the folds."""
+
+    label_column: Annotated[str | None, Meta(description="The column of the labels file that holds the classes.")] = (
+        None
+    )
+    scale: Annotated[
+        Literal["auto", "counts", "abundance", "intensity", "log"],
+        Meta(description="What the values are. All but 'log' are logged."),
+    ] = "auto"
+
+
+class FitSettings(LabelSettings, frozen=True, kw_only=True):
+    patient: Annotated[
+        str | None, Meta(description="A column of the labels file. Samples of one patient are held out together.")
+    ] = None
+    positive: Annotated[
+        str | None, Meta(description="The class that sensitivity refers to. Default: not the normal or control one.")
+    ] = None
+    protocol: Annotated[
+        Literal["default", "paper"], Meta(description="'paper' fits as Zhang et al. did, and validates that honestly.")
+    ] = "default"
+    max_genes: Annotated[int, Meta(ge=2, le=200, description="The largest panel.")] = 10
+    target_accuracy: Annotated[
+        Annotated[float, Meta(gt=0, le=1)] | None,
+        Meta(description="Stop growing the panel at this accuracy. Default: 1, and 0.9 in the paper's protocol."),
+    ] = None
+    relative: Annotated[
+        bool, Meta(description="Judge a sample's panel genes against each other, so that its scale doesn't matter.")
+    ] = True
+    models: Annotated[int, Meta(ge=1, le=20, description="Panels to fit, with no gene in common.")] = 3
+    folds: Annotated[int, Meta(ge=3, description="Folds of cross-validation.")] = 10
+    repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 10
+    permutations: Annotated[int, Meta(ge=0, description="Label shuffles in the permutation test; 0 for none.")] = 1000
+    peers: Annotated[bool, Meta(description="Also score shrunken centroids and a linear SVM on the same folds.")] = True
+    min_level: Annotated[
+        float, Meta(gt=1, description="Paper's protocol: keep genes with this unlogged level in every sample.")
+    ] = 2.0
+    splits: Annotated[int, Meta(ge=1, description="Paper's protocol: random halves to try.")] = 10

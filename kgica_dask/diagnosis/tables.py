@@ -1,0 +1,85 @@
+"""The files and sentences that present a fit or a prediction."""
+
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from kgica_dask.errors import listing
+
+Files = dict[str, pd.DataFrame | dict[str, Any]]
+
+
+def fit_files(result: xr.Dataset) -> Files:
+    genes = pd.DataFrame({"gene": result["gene"].values, "model": result["gene_model"].values})
+    for label, pattern in zip(result["label"].values, result["pattern"].values, strict=True):
+        genes[f"pattern_{label}"] = pattern
+    genes = genes.assign(noise=result["noise"].values, selection_frequency=result["selection_frequency"].values)
+    genes["model_accuracy"] = result["model_accuracy"].values[genes["model"] - 1]
+    main, *others = result.attrs["models"]
+    return {
+        "panel.tsv": genes[genes["model"] == 1].drop(columns=["model", "model_accuracy"]),
+        "model.json": main,
+        "alternatives.tsv": genes[genes["model"] > 1],
+        **{f"model_{number}.json": model for number, model in enumerate(others, 2)},
+        "selection.tsv": _table(result, gene="candidate", selection_frequency="candidate_frequency"),
+        "held_out.tsv": _table(
+            result, sample="sample", label="sample_label", share_correct="sample_correct", margin="sample_margin"
+        ),
+        "methods.tsv": _table(
+            result, method="method", accuracy="accuracy", balanced_accuracy="balanced_accuracy", auc="auc"
+        ),
+    }
+
+
+def fit_headline(result: xr.Dataset) -> str:
+    summary = result.attrs["summary"]
+    low, high = summary["accuracy_interval"]
+    about = f"for {summary['positive']}" if summary["positive"] else "as means over classes"
+    lines = [
+        f"A panel of {summary['n_genes']} genes: {listing(summary['genes'], 10)}.",
+        f"Held-out accuracy {summary['accuracy']:.3f} (95% interval {low:.2f} to {high:.2f}), "
+        f"balanced {summary['balanced_accuracy']:.3f}, AUC {summary['auc']:.3f}.",
+        f"Sensitivity {summary['sensitivity']:.2f} and specificity {summary['specificity']:.2f}, {about}.",
+    ]
+    if summary["permutations"]:
+        verdict = "better than" if summary["p_value"] <= 0.05 else "not clearly better than"
+        lines.append(
+            f"That is {verdict} chance: p = {summary['p_value']:.2g} from {summary['permutations']:,} shuffles."
+        )
+    peers = zip(result["method"].values[1:], result["accuracy"].values[1:], strict=True)
+    if scores := ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in peers):
+        lines.append(f"On the same folds: {scores}.")
+    if paper := summary["paper_protocol"]:
+        lines.append(
+            f"The paper's protocol would report {paper['split_accuracy']:.3f} for its {len(paper['genes'])} genes. "
+            "That figure is optimistic: its test samples also chose the panel."
+        )
+    return "\n".join(lines)
+
+
+def prediction_files(result: xr.Dataset) -> Files:
+    table = _table(result, sample="sample", label="sample_called", margin="margin", far="far")
+    for label, distance in zip(result["label"].values, result["distance"].values.T, strict=True):
+        table[f"distance_{label}"] = distance
+    table["missing_genes"] = result["missing_genes"].values
+    if "sample_label" in result:
+        table["given_label"] = result["sample_label"].values
+    return {"predictions.tsv": table}
+
+
+def prediction_headline(result: xr.Dataset) -> str:
+    summary = result.attrs["summary"]
+    lines = ["Called " + ", ".join(f"{count} {label}" for label, count in summary["counts"].items()) + "."]
+    if summary["accuracy"] is not None:
+        lines.append(
+            f"{summary['n_correct']} of {summary['n_samples']} agree with the labels: accuracy "
+            f"{summary['accuracy']:.3f}, balanced {summary['balanced_accuracy']:.3f}."
+        )
+    if len(far := result["sample"].values[result["far"].values]):
+        lines.append(f"Far from every pattern, so treat with caution: {listing(far)}.")
+    return "\n".join([*lines, "For research use only."])
+
+
+def _table(result: xr.Dataset, **columns: str) -> pd.DataFrame:
+    return pd.DataFrame({column: result[name].values for column, name in columns.items()})
