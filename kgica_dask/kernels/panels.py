@@ -6,12 +6,26 @@ Values are float32 on a log scale, over (sample, gene), with NaN where missing. 
 import numpy as np
 from numpy.typing import NDArray
 
-from kgica_dask.kernels.compiled import kernel, vector_kernel
+from kgica_dask.kernels.compiled import inlined, kernel, vector_kernel
 from kgica_dask.kernels.patterns import Floats, Ints, Values
 
-# Few samples give chance low variances and chance correlations, so both are drawn towards the ordinary.
-VARIANCE_SHRINKAGE = 0.2
+# Few samples give chance low variances and chance correlations, so both are drawn halfway to the ordinary.
+# That also favours large changes, which hold up better in another laboratory.
+VARIANCE_SHRINKAGE = 0.5
 CORRELATION_SHRINKAGE = 0.5
+
+
+@inlined
+def _background_variance(height: np.float32) -> np.float32:
+    """What a background off by one floor adds to the variance of a log2 level that is `height` above the floor.
+
+    Laboratories differ in background, which one cohort cannot show. This is 4^-height / ln(2)^2, in a form that
+    vectorises.
+    """
+    power = np.float32(1) + height * np.float32(np.log(4) / 32)
+    for _ in range(5):
+        power *= power
+    return np.float32(np.log(2) ** -2) / power
 
 
 @kernel
@@ -64,17 +78,19 @@ def gene_scores(moments: Values, class_sizes: Ints, floor: float) -> tuple[Value
     typical = max(total / max(varying, one), np.float32(1e-12))
     own, prior = np.float32(1 - VARIANCE_SHRINKAGE), np.float32(VARIANCE_SHRINKAGE * typical)
     for g in range(genes):
-        usable[g] *= np.sqrt(seen[g] / (max(samples, one) * (own * variance[g] + prior)))
+        variance[g] = own * variance[g] + prior
+    for k in range(classes):
+        if class_sizes[k] and floor > 0:
+            means, bottom = scores[k], np.float32(np.log2(floor))
+            for g in range(genes):
+                variance[g] += _background_variance(means[g] - bottom) / filled
+    for g in range(genes):
+        usable[g] *= np.sqrt(seen[g] / (max(samples, one) * variance[g]))
     for k in range(classes):
         if class_sizes[k]:
             means = scores[k]
             for g in range(genes):
                 means[g] = (means[g] - centre[g]) * usable[g]
-    if floor > 0:
-        # A gene near the floor is steady only because it cannot show a change of scale.
-        clear = np.float32(np.log2(floor) + 2)
-        for g in range(genes):
-            usable[g] *= one if centre[g] > clear else zero
     return scores, usable, np.float64(typical)
 
 
@@ -167,6 +183,8 @@ def grow_panel(
     for g in range(width):
         scale[g] = np.sqrt((1 - VARIANCE_SHRINKAGE) / max(seen[g] - classes, 1.0))
         variance[g] = variance[g] * scale[g] ** 2 + VARIANCE_SHRINKAGE * typical
+        for k in range(classes if floor > 0 else 0):
+            variance[g] += _background_variance(np.float32(patterns[k, g] - np.log2(floor))) / classes
         for k in range(classes if relative else 0):
             slope[g] += (1 - floor * np.exp2(-patterns[k, g]) if floor > 0 else 1.0) * 100 * np.sqrt(typical) / classes
     gaps, pair = np.zeros((pairs, width)), 0
