@@ -1,0 +1,147 @@
+"""Motif enrichment of a gene list, or of the top genes of every method in a rank result."""
+
+import logging
+import os
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from kgica_dask.errors import InputError, listing
+from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.io.genes import GeneSource, is_file, read_gene_list
+from kgica_dask.io.identifiers import IdMapSource
+from kgica_dask.io.results import Analysis, describe
+from kgica_dask.io.store import open_store
+from kgica_dask.io.text import Path
+from kgica_dask.kernels.scanning import build_scanner, find_sites
+from kgica_dask.motifs.gene_sets import GeneSetChooser
+from kgica_dask.motifs.settings import EnrichSettings
+from kgica_dask.motifs.significance import compare_with_null
+from kgica_dask.motifs.strata import stratify
+from kgica_dask.motifs.tables import LEVEL, files, headline
+from kgica_dask.motifs.variables import variables
+
+log = logging.getLogger(__name__)
+
+HEADLINE_SIZE = 200
+"""Fixed beforehand: quoting the size that looks best would be an uncorrected multiple test."""
+TOP_MOTIFS = 10
+
+
+def enrich_motifs(
+    genes: xr.Dataset | GeneSource,
+    motifs: xr.Dataset | Path,
+    *,
+    background: GeneSource | None = None,
+    known: GeneSource | None = None,
+    tfs: GeneSource | None = None,
+    id_map: IdMapSource | None = None,
+    execution: Execution | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Test each motif in each gene set against random sets (Eq. 6 and 7), over (method, size, motif).
+
+    `genes` is a rank result, its folder or a gene list, and `motifs` a result or store of `scan_motifs`. A rank result
+    brings its own measured genes (`background`) and `known` genes. `tfs` names the motifs of the mean-p curve and the
+    promoter map.
+    """
+    settings = EnrichSettings.parse(options)
+    graph = Graph(execution)
+    store = motifs if isinstance(motifs, xr.Dataset) else open_store(motifs, "motifs")
+    if "score" not in store or store["score"].dims != ("gene", "motif"):
+        raise InputError("The motifs must be a result of scan_motifs, or its store.")
+    if settings.null == "matched" and "gc" not in store:
+        raise InputError("The matched null needs promoters. Import the table again, with --promoters or --genome.")
+    null = settings.null or ("matched" if "gc" in store else "uniform")
+    chooser = GeneSetChooser(store, id_map, settings)
+    sets, notes = chooser.choose(genes, background, known), chooser.notes
+    if isinstance(tfs, str) and not is_file(tfs):
+        tfs = tfs.split(",")
+    chosen = np.ones(store.sizes["motif"], bool) if tfs is None else _choose_motifs(store, tfs, notes)
+    # One true motif among M has q = M / (B + 1).
+    least = int(len(chosen) / LEVEL)
+    permutations = settings.permutations or max(10_000, -(-2 * least // 1000) * 1000)
+    if permutations < least:
+        notes.append(f"A single true motif among {len(chosen):,} needs {least:,} permutations to reach q < {LEVEL}.")
+    for note in notes:
+        log.info(note)
+
+    held = graph.compute(store, "Reading scores")
+    rows = sets.background
+    strata = (
+        stratify(held["gc"].values[rows], held["length"].values[rows]) if null == "matched" else np.zeros_like(rows)
+    )
+    result = compare_with_null(held["score"].values[rows], strata, sets, permutations, settings.seed, graph)
+    result = result.assign_coords(motif=held["motif"], name=held["name"])
+    result = result.assign(variables(chosen=chosen, mean_p=result["p_value"].values[..., chosen].mean(axis=-1)))
+
+    at = int(np.abs(sets.sizes - HEADLINE_SIZE).argmin())
+    best = np.argsort(-result["z"].values[0, at], kind="stable")[:TOP_MOTIFS]
+    summary = {
+        "method": sets.methods[0],
+        "size": sets.sizes[at],
+        "null": null,
+        "permutations": permutations,
+        "n_background": len(rows),
+        "n_motifs": len(chosen),
+        "n_significant": (result["q_value"].values[0, at] < LEVEL).sum(),
+        "top_motifs": result["name"].values[best],
+    }
+    if "frequency" in store:
+        cutoffs = {name: store.attrs["settings"][name] for name in ("core_cutoff", "matrix_cutoff")}
+        mapped = np.isin(np.arange(len(chosen)), best) if tfs is None else chosen
+        top = rows[sets.rankings[0, : settings.map_genes]]
+        result = result.assign(frequency=held["frequency"], **_map_sites(held, top, mapped, cutoffs))
+        summary |= cutoffs
+    inputs = {"genes": genes, "motifs": motifs, "background": background, "known": known, "tfs": tfs, "id_map": id_map}
+    return describe(result, "enrich", summary=summary, settings=settings, inputs=inputs, notes=notes)
+
+
+def _choose_motifs(store: xr.Dataset, tfs: GeneSource, notes: list[str]) -> NDArray[np.bool_]:
+    """Match by id, by id without its version or by name; failing that, as one half of a dimer."""
+    ids, names = ([text.casefold() for text in store[label].values] for label in ("motif", "name"))
+    whole = [{each, each.partition(".")[0], name} for each, name in zip(ids, names, strict=True)]
+    halves = [set(name.split("::")) for name in names]
+    chosen, lost = np.zeros(len(ids), bool), []
+    for tf in read_gene_list(tfs):
+        found = [[at for at, labels in enumerate(tier) if tf.casefold() in labels] for tier in (whole, halves)]
+        chosen[found[0] or found[1]] = True
+        if not any(found):
+            lost.append(tf)
+    if not chosen.any():
+        source = tfs if isinstance(tfs, str | os.PathLike) else "--tfs"
+        raise InputError(f"No name in {source} ({listing(lost)}) is a motif's ({listing(store['name'].values)}).")
+    if lost:
+        notes.append(f"TFs without a matrix: {listing(lost, 10)}.")
+    return chosen
+
+
+def _map_sites(
+    store: xr.Dataset,
+    top: NDArray[np.int64],
+    mapped: NDArray[np.bool_],
+    cutoffs: dict[str, float],
+) -> xr.Dataset:
+    """Scan the top genes again, which costs far less than storing every site."""
+    spans, ends = store["span"].values[top], store["span"].values.cumsum()[top]
+    letters = np.concatenate([np.arange(end - span, end) for span, end in zip(spans, ends, strict=True)])
+    scanner = build_scanner([each[~np.isnan(each[:, 0])] for each in store["frequency"].values[mapped]], **cutoffs)
+    sites = find_sites(store["sequence"].values[letters], spans, scanner)
+    gene, pattern, start = sites[:, :3].astype(np.int64).T
+    return variables(
+        mapped=mapped,
+        top_gene=store["symbol"].values[top],
+        top_id=store["gene"].values[top],
+        top_length=spans,
+        site_gene=gene,
+        site_motif=np.flatnonzero(mapped)[pattern // 2],
+        site_start=start - spans[gene],
+        site_width=scanner.width[pattern],
+        site_strand=1 - 2 * (pattern % 2),
+        site_score=sites[:, 3],
+    )
+
+
+ANALYSIS = Analysis("enrich", enrich_motifs, EnrichSettings, files, headline)

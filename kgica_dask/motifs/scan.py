@@ -1,0 +1,178 @@
+"""The gene-by-motif matrix, from promoters and matrices or from a ready-made table."""
+
+import logging
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from kgica_dask.errors import InputError, listing
+from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.io.expression import ExpressionSource, read_expression
+from kgica_dask.io.locations import redact
+from kgica_dask.io.provenance import provenance
+from kgica_dask.io.results import describe
+from kgica_dask.io.store import check_replaceable, open_store, read_record, write_store
+from kgica_dask.io.text import Path
+from kgica_dask.kernels.random import batches
+from kgica_dask.kernels.scanning import UNKNOWN, Scanner, build_scanner, encode, score_sequences
+from kgica_dask.motifs.annotation import read_annotation
+from kgica_dask.motifs.matching import PromoterFinder
+from kgica_dask.motifs.matrices import Matrix, MatrixSource, read_matrices
+from kgica_dask.motifs.promoters import PromoterSource, cut_promoters, read_promoters
+from kgica_dask.motifs.settings import ScanSettings
+from kgica_dask.motifs.variables import variables
+
+log = logging.getLogger(__name__)
+
+KIND = "motifs"
+BLOCK_BASES = 2**20
+"""The size of a task, and of a chunk of the store."""
+
+
+def scan_motifs(
+    promoters: PromoterSource | None = None,
+    matrices: MatrixSource | None = None,
+    *,
+    genome: Path | None = None,
+    annotation: Path | None = None,
+    table: ExpressionSource | None = None,
+    out: Path | None = None,
+    overwrite: bool = False,
+    execution: Execution | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """Score every promoter for every matrix, as `score` over (gene, motif).
+
+    Give `promoters`, or `genome` and `annotation`; and `matrices`, or a ready-made `table` of genes by TFs, for which
+    promoters are optional. With `out` the scores stream into a zarr store, which is returned unloaded. A store of
+    other inputs or settings is replaced only with `overwrite`; anything else at `out` never is.
+    """
+    settings = ScanSettings.parse(options)
+    if (matrices is None) == (table is None):
+        raise InputError("Give either --matrices to scan for, or a ready-made --table of genes by TFs.")
+    has_genome = genome is not None or annotation is not None
+    if (has_genome and (promoters is not None or genome is None or annotation is None)) or (
+        table is None and promoters is None and not has_genome
+    ):
+        raise InputError("Give either --promoters, or both --genome and --annotation.")
+    inputs = {"promoters": promoters, "genome": genome, "annotation": annotation, "matrices": matrices, "table": table}
+    if out is not None:
+        check_replaceable(out, KIND)
+        earlier = open_store(out, KIND).attrs["request"] if read_record(out) and not overwrite else None
+        if earlier and earlier != provenance(KIND, settings, inputs)["request"]:
+            raise InputError(
+                f"{redact(out)} holds scores from other inputs or settings. "
+                "Choose another name, or pass --overwrite to replace it."
+            )
+    graph = Graph(execution)
+    notes: list[str] = []
+    motifs = read_matrices(matrices) if matrices is not None else []
+
+    sequences: Mapping[str, str] | None = None
+    if genome is not None and annotation is not None:
+        loci = read_annotation(annotation, notes)
+        sequences = cut_promoters(genome, loci, settings.upstream, notes)
+        symbols = {gene: locus.symbol for gene, locus in loci.items()}
+    elif promoters is not None:
+        sequences, symbols = read_promoters(promoters)
+    if sequences is None:
+        result = _import_table(table)
+    else:
+        result = _describe_promoters(sequences, symbols, _name(promoters or genome, "The promoters"), notes)
+        if table is not None:
+            result = _join(_import_table(table), result, _name(table, "the table"), notes)
+    if motifs:
+        result = _scan(result.merge(_describe_matrices(motifs)), motifs, settings, graph)
+
+    for note in notes:
+        log.info(note)
+    summary = {"n_genes": result.sizes["gene"], "n_motifs": result.sizes["motif"]}
+    result = describe(result, KIND, summary=summary, settings=settings, inputs=inputs, notes=notes)
+    if out is None:
+        loaded: xr.Dataset = graph.compute(result, "Scanning")
+        return loaded
+    write_store(result, out, KIND, compute=lambda node: graph.compute(node, "Scanning"))
+    return open_store(out, KIND)
+
+
+def _name(source: object, otherwise: str) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+def _describe_promoters(
+    sequences: Mapping[str, str], symbols: Mapping[str, str], source: str, notes: list[str]
+) -> xr.Dataset:
+    coded = {gene: encode(sequences[gene].encode()) for gene in sorted(sequences)}
+    known = {gene: np.count_nonzero(bases != UNKNOWN) for gene, bases in coded.items()}
+    genes = [gene for gene in coded if known[gene]]
+    if not genes:
+        raise InputError(f"{source}: no promoter has a single A, C, G or T.")
+    if len(genes) < len(coded):
+        notes.append(f"Genes with an empty promoter, left out: {listing(gene for gene in coded if not known[gene])}.")
+    length = np.array([known[gene] for gene in genes])
+    return variables(
+        gene=genes,
+        symbol=[symbols.get(gene) or gene for gene in genes],
+        gc=np.array([np.count_nonzero(coded[gene] - 1 < 2) for gene in genes]) / length,  # C is 1 and G is 2.
+        length=length,
+        span=np.array([len(coded[gene]) for gene in genes]),
+        sequence=np.concatenate([coded[gene] for gene in genes]),
+    )
+
+
+def _describe_matrices(motifs: list[Matrix]) -> xr.Dataset:
+    frequency = np.full((len(motifs), max(len(each.frequencies) for each in motifs), 4), np.nan)
+    for padded, each in zip(frequency, motifs, strict=True):
+        padded[: len(each.frequencies)] = each.frequencies
+    ids, names = [each.id for each in motifs], [each.name for each in motifs]
+    return variables(motif=ids, name=names, base=list("ACGT"), frequency=frequency)
+
+
+def _scan(dataset: xr.Dataset, motifs: list[Matrix], settings: ScanSettings, graph: Graph) -> xr.Dataset:
+    tables = build_scanner([each.frequencies for each in motifs], settings.core_cutoff, settings.matrix_cutoff)
+    scanner, spans, bases = graph.share(tables._asdict()), dataset["span"].values, dataset["sequence"].values
+    bounds = np.concatenate([[0], spans.cumsum()])
+    blocks = []
+    for genes in batches(len(spans), max(1, BLOCK_BASES * len(spans) // len(bases))):
+        block = {"bases": bases[bounds[genes.start] : bounds[genes.stop]], "lengths": spans[genes.start : genes.stop]}
+        node = graph.task(_score_block, graph.share(block), scanner)
+        blocks.append(da.from_delayed(node, (len(genes), len(motifs)), np.float32))
+    return dataset.assign(variables(score=da.concatenate(blocks)))
+
+
+def _score_block(block: dict[str, Any], scanner: dict[str, Any]) -> NDArray[np.float32]:
+    return score_sequences(block["bases"], block["lengths"], Scanner(**scanner))
+
+
+def _import_table(source: ExpressionSource) -> xr.Dataset:
+    table, name = read_expression(source), _name(source, "The table")
+    for axis, what in (("gene", "row for the gene"), ("sample", "column for the TF")):
+        ids = pd.Index(table[axis].values)
+        if ids.has_duplicates:
+            raise InputError(f"{name} has more than one {what} {listing(ids[ids.duplicated()].unique())}.")
+    table = table.sortby(["gene", "sample"])
+    genes, tfs, scores = list(table["gene"].values), list(table["sample"].values), table.values.astype(np.float32)
+    if not np.isfinite(scores).all():
+        row, column = np.argwhere(~np.isfinite(scores))[0]
+        raise InputError(f"{name} has no score for {genes[row]} and {tfs[column]}. Write 0 where there is no site.")
+    return variables(gene=genes, symbol=genes, motif=tfs, name=tfs, score=scores)
+
+
+def _join(table: xr.Dataset, promoters: xr.Dataset, source: str, notes: list[str]) -> xr.Dataset:
+    """Give a table's genes their promoters' GC content and length, for the matched null."""
+    rows = PromoterFinder(promoters, None).one_each(table["gene"].values)
+    if not (rows >= 0).any():
+        raise InputError(
+            f"No gene of {source} ({listing(table['gene'].values)}) has a promoter "
+            f"({listing(promoters['gene'].values)})."
+        )
+    if (rows < 0).any():
+        notes.append(f"Genes of the table without a promoter, left out: {listing(table['gene'].values[rows < 0])}.")
+    measures = {name: promoters[name].values[rows[rows >= 0]] for name in ("gc", "length")}
+    return table.isel(gene=rows >= 0).assign(variables(**measures))
