@@ -1,9 +1,14 @@
 """The `kgica` command: arguments, progress and messages."""
 
+import gc
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Annotated
 
 import typer
+
+import kgica_dask
+from kgica_dask.errors import InputError
 
 app = typer.Typer(
     help="Find biomarker genes from expression data and a list of known genes.",
@@ -14,19 +19,23 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def _root() -> None:
-    pass
+@app.callback(invoke_without_command=True)
+def _root(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
+    if version:
+        typer.echo(kgica_dask.__version__)
+        raise typer.Exit
 
 
 def main() -> None:
-    from kgica_dask.errors import InputError
-
     for name in ("demo", "importing", "rank", "screen", "motifs", "timecourse", "diagnose", "batch", "report"):
         if find_spec(f"kgica_dask.cli.{name}"):
             app.add_typer(import_module(f"kgica_dask.cli.{name}").app)
+    # Imports make a million lasting objects. Searching them for cycles, then and at exit, is a fifth of a short run.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="kgica")
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
         raise SystemExit(2) from None
+    finally:
+        gc.freeze()

@@ -23,7 +23,9 @@ class RunOptions(msgspec.Struct, kw_only=True):
     """Options of every computing command. None changes a result."""
 
     workers: Annotated[int | None, msgspec.Meta(description="Threads on this machine. Default: all cores.")] = None
-    scheduler: Annotated[str | None, msgspec.Meta(description="A Dask scheduler's address, or its file.")] = None
+    scheduler: Annotated[
+        str | None, msgspec.Meta(description="A Dask scheduler's address or file, or 'processes' for local ones.")
+    ] = None
     checkpoints: Annotated[
         str | None, msgspec.Meta(description="Keep finished tasks in this folder, to share them between runs.")
     ] = None

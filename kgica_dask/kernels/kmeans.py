@@ -112,15 +112,12 @@ def _lloyd(tiles: Floats, n: int, centres: Floats, tolerance: float, labels: Flo
                 lane = trailing_zeros(moved)
                 moved &= moved - 1
                 if t * WIDTH + lane < n:
-                    old, new = int(labels[t, lane]), int(found[lane])
-                    counts[old] -= 1
-                    counts[new] += 1
-                    for j in range(size):
-                        sums[old, j] -= tiles[t, j, lane]
-                        sums[new, j] += tiles[t, j, lane]
-            store(labels, (t,), label)
+                    _move(tiles, t, lane, int(found[lane]), labels, sums, counts)
         if shift <= tolerance:
             return iteration
+        for k in range(n_clusters):
+            if counts[k] == 0 and (gene := _farthest(tiles, n, centres, labels, counts)) >= 0:
+                _move(tiles, gene // WIDTH, gene % WIDTH, k, labels, sums, counts)
         shift = 0.0
         for k in range(n_clusters):
             for j in range(size if counts[k] else 0):
@@ -128,3 +125,30 @@ def _lloyd(tiles: Floats, n: int, centres: Floats, tolerance: float, labels: Flo
                 shift += (centre - centres[k, j]) ** 2
                 centres[k, j] = centre
     return MAX_ITERATIONS
+
+
+@inlined
+def _move(
+    tiles: Floats, t: int, lane: int, new: int, labels: Floats, sums: NDArray[np.float64], counts: NDArray[np.float64]
+) -> None:
+    old = int(labels[t, lane])
+    labels[t, lane] = new
+    counts[old] -= 1
+    counts[new] += 1
+    for j in range(tiles.shape[1]):
+        sums[old, j] -= tiles[t, j, lane]
+        sums[new, j] += tiles[t, j, lane]
+
+
+@inlined
+def _farthest(tiles: Floats, n: int, centres: Floats, labels: Floats, counts: NDArray[np.float64]) -> int:
+    """The gene that an empty cluster takes over, or -1 if all sit on their centres."""
+    found, most = -1, 0.0
+    for gene in range(n):
+        t, lane = gene // WIDTH, gene % WIDTH
+        label, distance = int(labels[t, lane]), 0.0
+        for j in range(tiles.shape[1]):
+            distance += (tiles[t, j, lane] - centres[label, j]) ** 2
+        if distance > most and counts[label] > 1:
+            found, most = gene, distance
+    return found

@@ -13,7 +13,7 @@ from kgica_dask.ranking.profiles import unit_length
 MOST_COMPONENTS = 20
 FEWEST_RESTARTS = 20
 RESTARTS_PER_TASK = 10
-STABLE = 0.9
+STABLE = 0.8
 
 
 def agreement(modes: Floats) -> Floats:

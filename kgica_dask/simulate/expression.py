@@ -29,7 +29,7 @@ def simulate_expression(
     signal: float = 1.0,
     seed: int = 0,
 ) -> Simulation:
-    """Genes with levels and noise of their own; a module's genes also follow its pattern, `signal` times their noise."""
+    """Each gene has its own level and noise; those of a module also follow its pattern, at `signal` times the noise."""
     rng = stream(seed, "simulated expression")
     genes = np.array([f"G{number:05d}" for number in range(1, n_genes + 1)], object)
     modules = rng.permutation(n_genes)[: n_modules * module_size].reshape(n_modules, module_size)
