@@ -116,7 +116,8 @@ def _lloyd(tiles: Floats, n: int, centres: Floats, tolerance: float, labels: Flo
         if shift <= tolerance:
             return iteration
         for k in range(n_clusters):
-            if counts[k] == 0 and (gene := _farthest(tiles, n, centres, labels, counts)) >= 0:
+            gene = _farthest(tiles, n, centres, labels, counts) if counts[k] == 0 else -1
+            if gene >= 0:
                 _move(tiles, gene // WIDTH, gene % WIDTH, k, labels, sums, counts)
         shift = 0.0
         for k in range(n_clusters):
