@@ -3,24 +3,22 @@
 Three views are ridge smoothers, which find broad trends; the fourth finds small, tight modules.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kgica_dask.execution.graph import Graph
 from kgica_dask.kernels.affinity import Affinity
 from kgica_dask.kernels.auc import Integers, percentiles
-from kgica_dask.kernels.embedding import gaussian_scores, nearest, principal_scores, ridge_features, unit_rows
+from kgica_dask.kernels.embedding import gaussian_scores, nearest, principal_scores, ridge_features
 from kgica_dask.kernels.random import batches, stream
 from kgica_dask.kernels.tiles import Floats
 from kgica_dask.ranking.decomposition import Fit, loadings
+from kgica_dask.ranking.profiles import unit_length
+from kgica_dask.ranking.study import Study
 
 MODE_AXES, PROFILE_AXES, CONTRAST_AXES = 48, 96, 64
-SAMPLE_AXES = 128
-"""With more samples than this, profiles are cut to their leading principal axes."""
+WHITENED_AXES = 128
 NEIGHBOURS = 128
 NEIGHBOUR_WEIGHT = 2
 """The smooth views largely agree with each other, so the one local view counts double."""
@@ -28,17 +26,21 @@ CONSTANT_SCORE = -10
 """Below any other score: a gene that never varies is evidence of nothing."""
 
 
-def affinity_node(graph: Graph, x: Delayed, groups: Delayed, fits: Sequence[Sequence[Delayed]], seed: int, n_rows: int) -> Delayed:
-    """`x` holds centred profiles, and `fits` each restart's decompositions."""
-    restarts = [graph.task(_mode_scores, x, list(each), seed, restart) for restart, each in enumerate(fits)]
-    roots = graph.task(_root_profiles, x, seed)
+def affinity(study: Study) -> Delayed:
+    """The node of the study's Affinity."""
+    graph, x, settings, seed = study.graph, study.x, study.settings, study.settings.seed
+    restarts = [
+        graph.task(_mode_scores, x, [study.fit(restart, count) for count in settings.cluster_counts], seed, restart)
+        for restart in range(settings.restarts)
+    ]
+    roots = graph.task(_root_profiles, x)
     views = [
         graph.task(ridge_features, graph.reduce(_merge_modes, restarts), 20),
         graph.task(_profile_view, roots, seed),
         graph.task(_contrast_view, x, seed),
     ]
-    neighbours = [graph.task(_neighbours, roots, rows.start, rows.stop) for rows in batches(n_rows, 4096)]
-    return graph.task(_assemble, x, groups, views, neighbours)
+    neighbours = [graph.task(_neighbours, roots, rows) for rows in batches(len(study.profiles.x), 4096)]
+    return graph.task(_assemble, x, graph.share(study.expression.groups), views, neighbours)
 
 
 def _varying(x: Floats) -> Integers:
@@ -55,7 +57,9 @@ def _mode_scores(x: Floats, fits: list[Fit], seed: int, restart: int) -> Floats:
     for fit in fits:
         n_clusters, n_modes, _ = fit["unmixing"].shape
         strengths.append(np.tanh(loadings(x, fit).T[rows] / 3) ** 2)
-        columns.append(n_columns + fit["labels"][rows, None].astype(np.int32) * n_modes + np.arange(n_modes, dtype=np.int32))
+        columns.append(
+            n_columns + fit["labels"][rows, None].astype(np.int32) * n_modes + np.arange(n_modes, dtype=np.int32)
+        )
         n_columns += n_clusters * n_modes
     values = np.hstack(strengths)
     starts = np.arange(len(rows) + 1) * values.shape[1]
@@ -67,11 +71,10 @@ def _merge_modes(restarts: list[Floats]) -> Floats:
     return principal_scores(np.hstack(restarts), MODE_AXES, stream(0, "merged mode view"))
 
 
-def _root_profiles(x: Floats, seed: int) -> Floats:
+def _root_profiles(x: Floats) -> Floats:
     """Signed square roots, so that a few extreme samples don't decide which genes are alike."""
     x = x[_varying(x)]
-    roots = np.copysign(np.sqrt(np.abs(x)), x)
-    return roots if x.shape[1] <= SAMPLE_AXES else principal_scores(roots, SAMPLE_AXES, stream(seed, "roots"))
+    return np.copysign(np.sqrt(np.abs(x)), x)
 
 
 def _profile_view(roots: Floats, seed: int) -> Floats:
@@ -82,8 +85,8 @@ def _profile_view(roots: Floats, seed: int) -> Floats:
 def _contrast_view(x: Floats, seed: int) -> Floats:
     """The profile's shape, half whitened so that weak contrasts count beside strong ones, and its spread."""
     x, rng = x[_varying(x)], stream(seed, "contrast view")
-    scores = principal_scores(x, SAMPLE_AXES, rng)
-    shape = unit_rows(scores / np.sqrt(scores.std(axis=0)))
+    scores = principal_scores(x, WHITENED_AXES, rng)
+    shape = unit_length(scores / np.sqrt(scores.std(axis=0)))
     # Steps of 1%: in a matrix of z-scores, rounding error must not pass for spread.
     spread = np.round(100 * np.log(np.linalg.norm(x, axis=1)))
     share = percentiles(spread, spread)
@@ -91,10 +94,10 @@ def _contrast_view(x: Floats, seed: int) -> Floats:
     return ridge_features(gaussian_scores(both, 1.5, CONTRAST_AXES, rng), 30)
 
 
-def _neighbours(roots: Floats, start: int, stop: int) -> NDArray[np.int32]:
+def _neighbours(roots: Floats, part: range) -> NDArray[np.int32]:
     count = min(NEIGHBOURS, len(roots) // 4 + 1)
-    rows = range(len(roots))[start:stop]
-    return nearest(unit_rows(roots), rows, count) if rows else np.empty((0, count), np.int32)
+    rows = range(len(roots))[part.start : part.stop]
+    return nearest(unit_length(roots), rows, count) if rows else np.empty((0, count), np.int32)
 
 
 def _neighbour_links(neighbours: NDArray[np.int32], groups: Integers) -> sparse.coo_array:
@@ -126,6 +129,4 @@ def _assemble(x: Floats, groups: Integers, views: list[Floats], neighbours: list
 
     offsets = np.full(len(x), CONSTANT_SCORE, np.float32)
     offsets[rows] = 0
-    return Affinity(
-        features, links.indptr.astype(np.intp), links.indices.astype(np.int32), links.data, groups, offsets
-    )
+    return Affinity(features, links.indptr.astype(np.intp), links.indices.astype(np.int32), links.data, groups, offsets)

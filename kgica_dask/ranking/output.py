@@ -1,11 +1,14 @@
 """A rank result as tables and as a few sentences."""
 
+import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from kgica_dask.errors import listing
 
 _GENE_COLUMNS = ["rank", "score", "known", "symbol", "source", "in_test", "cluster"]
+_EVIDENCE_COLUMNS = ["rank_low", "rank_high", "top_frequency", "main_mode", "mode_sign", "misfit"]
 _METHOD_COLUMNS = [
     "auc",
     "auc_low",
@@ -19,14 +22,31 @@ _METHOD_COLUMNS = [
 ]
 
 
+def gene_names(values: xr.DataArray) -> NDArray[np.object_]:
+    """Each row's gene by the id map, or else its own id."""
+    ids = values["gene"].values.astype(object)
+    return np.where(values["symbol"].values == "", ids, values["symbol"].values) if "symbol" in values.coords else ids
+
+
 def ranking_table(result: xr.Dataset) -> pd.DataFrame:
     """Every gene, best first."""
-    table = _table(result, ["gene", *_GENE_COLUMNS]).sort_values("rank", ignore_index=True)
+    table = _table(result, ["gene", *_GENE_COLUMNS, *_EVIDENCE_COLUMNS])
+    if "similar_gene" in result:
+        names = np.append(result["symbol"].values.astype(object), "")[result["similar_gene"].values]
+        table["similar_known"] = [", ".join(filter(None, each)) for each in names.tolist()]
+        table["best_r"] = result["similar_r"].values[:, 0].round(3)
+    table = table.sort_values("rank", ignore_index=True)
     return table.drop(columns="symbol") if table["symbol"].equals(table["gene"]) else table
 
 
 def method_table(result: xr.Dataset) -> pd.DataFrame:
     return _table(result, ["method", *_METHOD_COLUMNS])
+
+
+def mode_table(result: xr.Dataset) -> pd.DataFrame:
+    """The reported modes, with a column for each sample."""
+    profiles = pd.DataFrame(result["mode_profile"].values, columns=result["sample"].values)
+    return pd.concat([_table(result, ["mode", "mode_weight", "mode_stability"]), profiles], axis=1)
 
 
 def match_table(result: xr.Dataset) -> pd.DataFrame:
@@ -39,6 +59,7 @@ def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
         "ranking.tsv": ranking_table(result),
         "methods.tsv": method_table(result),
         "known_genes.tsv": match_table(result),
+        **({"modes.tsv": mode_table(result)} if "mode_profile" in result else {}),
     }
 
 
@@ -50,10 +71,15 @@ def headline(result: xr.Dataset) -> str:
             summary["auc"], *summary["auc_interval"]
         ),
     ]
+    if "significance" in summary:
+        lines.append(summary["significance"])
     if summary["test_auc"] is not None:
         lines.append(f"AUC on the independent test list: {summary['test_auc']:.3f}.")
     if summary["method"] == "multiscale":
         lines.append(f"Clusters: {summary['n_clusters']}.")
+    if "misfit" in result and (summary["p_value"] or 0) < 0.05 and result["misfit"].any():
+        misfits = pd.unique(result["symbol"].values[result["misfit"].values])
+        lines.append(f"Known genes that don't fit the rest: {listing(misfits)}.")
     return "\n".join([*lines, f"Top new candidates: {listing(summary['top_candidates'], 10)}."])
 
 

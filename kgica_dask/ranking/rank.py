@@ -19,12 +19,14 @@ from kgica_dask.io.results import Analysis, describe
 from kgica_dask.io.samples import SheetSource
 from kgica_dask.kernels.auc import Integers
 from kgica_dask.ranking import baselines
+from kgica_dask.ranking.consensus import consensus
 from kgica_dask.ranking.evaluation import evaluate, evaluate_test
 from kgica_dask.ranking.multiscale import best_count, multiscale
-from kgica_dask.ranking.output import files, headline
+from kgica_dask.ranking.output import files, gene_names, headline
 from kgica_dask.ranking.pool import Pool, make_pool
 from kgica_dask.ranking.profiles import Profiles
 from kgica_dask.ranking.settings import RankSettings
+from kgica_dask.ranking.significance import significance, summarise
 from kgica_dask.ranking.study import Arrays, Study
 from kgica_dask.ranking.variables import label
 
@@ -32,6 +34,7 @@ Method = Callable[[Study, Pool], Delayed]
 """Builds a node with `score` per gene, held-out `percentile` as (run, known row), and any further result variables."""
 
 METHODS: dict[str, Method] = {
+    "consensus": consensus,
     "multiscale": multiscale,
     "ica": baselines.ica,
     "correlation": baselines.correlation,
@@ -65,7 +68,8 @@ def rank_genes(
     methods, design = _methods(prepared, samples, settings)
     study = Study(prepared, settings, graph)
     nodes = [method(study, pool) for method in methods.values()]
-    scored, convergence = graph.compute((nodes, study.convergence()), "Ranking")
+    null = significance(study, pool["rows"], settings.permutations) if settings.method is None else {}
+    scored, tested, convergence = graph.compute((nodes, null, study.convergence()), "Ranking")
 
     scores = np.array([each["score"] for each in scored], np.float32)
     order = np.argsort(-scores[0], kind="stable")
@@ -74,6 +78,10 @@ def rank_genes(
     arrays |= {"method": np.array(list(methods), object), "method_score": scores, "score": scores[0]}
     arrays |= {"rank": np.argsort(order) + 1, **evaluate([each["percentile"] for each in scored], pool, settings.seed)}
     arrays |= _genes(prepared, match, pool) | _overview(study.profiles, order) | design | study.details | convergence
+    arrays |= tested
+    if "main_mode" in arrays:
+        # The multi-scale method's clusters are numbered by its modes, which gave way to the consensus's.
+        arrays.pop("cluster", None)
     if test_rows is not None:
         arrays |= evaluate_test(scores, test_rows, prepared.groups, pool)
     if "mode_profile" in arrays:
@@ -114,7 +122,6 @@ def _test_rows(prepared: Expression, test: GeneSource, pool: Pool) -> Integers:
 
 def _genes(prepared: Expression, match: Match, pool: Pool) -> Arrays:
     ids = prepared.values["gene"].values.astype(object)
-    symbols = prepared.values["symbol"].values if "symbol" in prepared.values.coords else ids
     source = np.full(len(ids), "", object)
     matched = match.table[match.table["status"] == "matched"]
     for lists, names in matched.groupby("source", sort=False)["name"]:
@@ -122,7 +129,7 @@ def _genes(prepared: Expression, match: Match, pool: Pool) -> Arrays:
         source[rows] = [f"{before}; {lists}" if before else lists for before in source[rows]]
     return {
         "gene": ids,
-        "symbol": np.where(symbols == "", ids, symbols),
+        "symbol": gene_names(prepared.values),
         "sample": prepared.values["sample"].values.astype(object),
         "known": ~pool["background"],
         "source": source,
@@ -162,6 +169,8 @@ def _summary(arrays: Arrays, study: Study, pool: Pool) -> dict[str, Any]:
         curve = dict(zip(arrays["n_clusters"], arrays["auc_by_restart"].mean(axis=0), strict=True))
         summary["n_clusters"] = arrays["n_clusters"][best_count(arrays)]
         summary["auc_by_n_clusters"] = [curve.get(count) for count in range(1, max(curve) + 1)]
+    if "null_auc" in arrays:
+        summary |= summarise(float(arrays["tested_auc"]), arrays["null_auc"])
     if study.fits:
         summary |= {"components": study.components, "fits_converged": arrays["fit_converged"].mean()}
     return summary

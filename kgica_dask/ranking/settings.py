@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from kgica_dask.io.settings import InputSettings
 
-Method = Literal["multiscale", "ica", "correlation", "cluster-correlation", "variance", "level", "edge"]
+Method = Literal["consensus", "multiscale", "ica", "correlation", "cluster-correlation", "variance", "level", "edge"]
 
 
 class DecompositionSettings(InputSettings, frozen=True, kw_only=True):
@@ -39,6 +39,15 @@ class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
         Method | None, Meta(description="Run this method alone. Default: the best one, with baselines and a test.")
     ] = None
     repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 10
+    permutations: Annotated[int, Meta(ge=1, description="Matched random pools in the significance test.")] = 999
     time: Annotated[str | None, Meta(description="The sample sheet's column of times, for the edge baseline.")] = None
     group: Annotated[str | None, Meta(description="The sample sheet's column of groups or series.")] = None
     individual: Annotated[str | None, Meta(description="The sample sheet's column of donors or subjects.")] = None
+
+
+class ScreenSettings(DecompositionSettings, frozen=True, kw_only=True):
+    min_size: Annotated[int, Meta(ge=3, description="Leave out sets with fewer measured genes.")] = 10
+    permutations: Annotated[
+        int, Meta(ge=1, description="Matched random pools for a promising set; more if its q-value needs them.")
+    ] = 999
+    candidates: Annotated[int, Meta(ge=1, description="Top new candidates to list for each set.")] = 10

@@ -14,6 +14,16 @@ VARIABLES = {
     "known": ("gene", "Whether the gene is in the pool."),
     "source": ("gene", "The lists that name a known gene."),
     "in_test": ("gene", "Whether the gene is in the test list and not in the pool."),
+    "rank_low": ("gene", "Best rank of a 95% interval over resamples of the known genes."),
+    "rank_high": ("gene", "Worst rank of that interval."),
+    "top_frequency": ("gene", "Share of those resamples with the gene in the top 100."),
+    "main_mode": ("gene", "The reported mode that the gene correlates with most strongly; 0 for a constant gene."),
+    "mode_sign": ("gene", "1 if the gene follows its main mode, -1 if it opposes it."),
+    "similar_gene": ("gene similar", "Row numbers of the known genes that it correlates with best; -1 for none."),
+    "similar_r": ("gene similar", "Those correlations."),
+    "misfit": ("gene", "Whether it is a known gene that the others rank below half of the background."),
+    "tested_auc": ("", "The significance test's statistic: the pool's leave-one-out AUC."),
+    "null_auc": ("null", "The same for each random pool, matched for level and variance."),
     "method_score": ("method gene", "Each method's score."),
     "known_gene": ("known_gene", "Id of a row in the pool."),
     "percentile": ("method known_gene", "Share of the background that the gene outscores when held out."),
@@ -33,9 +43,9 @@ VARIABLES = {
     "auc_by_restart": ("restart n_clusters", "Held-out AUC of the paper's score at a fixed cluster count."),
     "times_chosen": ("n_clusters", "Outer folds whose inner folds chose this count."),
     "cluster": ("gene", "The gene's cluster in the most typical restart; also the number of its mode."),
-    "mode": ("mode", "Number of the cluster and of its chosen mode, heaviest first."),
-    "mode_profile": ("mode sample", "The chosen mode (Eq. 4) over samples, signed as its known genes are."),
-    "mode_weight": ("mode", "Share of the known genes in the cluster (Eq. 5)."),
+    "mode": ("mode", "Number of a reported mode, heaviest first."),
+    "mode_profile": ("mode sample", "The mode over samples, signed as its known genes are."),
+    "mode_weight": ("mode", "Share of the known genes with this main mode, or in its cluster (Eq. 5)."),
     "mode_stability": ("mode", "Mean absolute correlation with the most similar mode of each other restart."),
     "component_stability": ("components", "Index of the least stable mode with 1, 2, ... components."),
     "fit_restart": ("fit", "Restart of the decomposition that this cluster's ICA fit belongs to."),
@@ -57,9 +67,9 @@ VARIABLES = {
 }
 
 
-def label(arrays: Arrays) -> xr.Dataset:
+def label(arrays: Arrays, declared: dict[str, tuple[str, str]] = VARIABLES) -> xr.Dataset:
     variables = {
-        name: xr.Variable(VARIABLES[name][0].split(), values, {"description": VARIABLES[name][1]})
+        name: xr.Variable(declared[name][0].split(), values, {"description": declared[name][1]})
         for name, values in arrays.items()
     }
-    return xr.Dataset(variables).set_coords("symbol")
+    return xr.Dataset(variables).set_coords({"symbol"} & set(variables))

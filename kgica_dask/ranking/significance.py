@@ -1,0 +1,141 @@
+"""Whether a pool predicts its own genes better than random pools of like level and variance.
+
+The statistic is the leave-one-out AUC of the consensus, against one fixed sample of the genes. The
+pool and every random pool go through the same function.
+"""
+
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import NDArray
+
+from kgica_dask.kernels.affinity import Affinity, Pools, Sample, draw_in_strata, leave_one_out_aucs
+from kgica_dask.kernels.auc import Integers, percentiles
+from kgica_dask.kernels.pvalues import resampling_p
+from kgica_dask.kernels.random import batches, stream
+from kgica_dask.kernels.tiles import Floats
+from kgica_dask.ranking.affinity import affinity
+from kgica_dask.ranking.study import Arrays, Study
+
+BACKGROUND_ROWS = 2048
+SMALLEST_STRATUM = 12
+VARIANCE_WEIGHT = 3
+"""Strata are this much narrower in variance, which the score sees, than in level, which it doesn't."""
+BATCH = 100
+"""Random pools from one random stream."""
+BATCHES_PER_TASK = 5
+
+
+class Strata(NamedTuple):
+    """Units, which are genes or single rows, in sets of like level and variance."""
+
+    unit_of_row: Integers
+    unit_rows: Pools
+    stratum_of_unit: Integers
+    units: Integers
+    """Sorted by stratum."""
+    bounds: Integers
+
+
+class Null(NamedTuple):
+    """What the test needs for any pool."""
+
+    affinity: Affinity
+    background: Sample
+    genes: Strata
+    rows: Strata
+    seed: int
+
+
+def null_model(study: Study) -> Delayed:
+    graph, profiles = study.graph, study.profiles
+    return graph.task(
+        _null_model, affinity(study), graph.share(profiles.level), graph.share(profiles.variance), study.settings.seed
+    )
+
+
+def significance(study: Study, rows: Integers, permutations: int) -> Delayed:
+    """A node with `tested_auc` and `null_auc`."""
+    graph, null, shared = study.graph, null_model(study), study.graph.share(rows)
+    parts = batches(permutations, BATCH * BATCHES_PER_TASK)
+    return graph.task(_gather, null, shared, [graph.task(_draw, null, shared, part, save=True) for part in parts])
+
+
+def tested_auc(null: Null, rows: Integers) -> float:
+    return float(_statistic(null, Pools.of([rows]))[0])
+
+
+def null_aucs(null: Null, rows: Integers, draws: range) -> NDArray[np.float64]:
+    """The statistic of some random pools, matched to this one. `draws` starts at a multiple of BATCH."""
+    genes, first, probes = np.unique(null.affinity.groups[rows], return_index=True, return_counts=True)
+    # A list of genes brings all their probes, and a list of probes usually one for each gene.
+    whole = np.diff(null.genes.unit_rows.starts)[genes].sum()
+    strata = null.genes if whole - probes.sum() <= probes.sum() - len(genes) else null.rows
+    wanted = np.sort(strata.stratum_of_unit[strata.unit_of_row[rows[first]]])
+    # The pool's own genes name its stream, so its place in a file of gene sets makes no difference.
+    name, found = zlib.crc32(rows.astype("<i8").tobytes()), []
+    for batch in batches(len(draws), BATCH):
+        rng = stream(null.seed, "matched pools", name, draws[batch.start] // BATCH)
+        uniform = rng.random((len(batch), len(wanted)), np.float32)
+        pools = draw_in_strata(wanted, strata.units, strata.bounds, strata.unit_rows, uniform)
+        found.append(_statistic(null, pools))
+    return np.concatenate(found)
+
+
+def as_high(observed: float, null: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Ties count. The margin covers rounding, where a random pool is the same genes in another order."""
+    return null >= observed - 1e-5
+
+
+def summarise(observed: float, null: NDArray[np.float64]) -> dict[str, Any]:
+    p = float(resampling_p(as_high(observed, null).sum(), len(null)))
+    figures = f"p = {p:.3g}; leave-one-out AUC {observed:.2f}, matched random pools {null.mean():.2f}"
+    sentence = (
+        f"The known genes share a signal beyond their expression level and variance ({figures})."
+        if p < 0.05
+        else "The known genes show no signal beyond their expression level and variance, "
+        f"so don't rely on this ranking ({figures})."
+    )
+    return {"p_value": p, "null_auc_mean": null.mean(), "significance": sentence}
+
+
+def _statistic(null: Null, pools: Pools) -> NDArray[np.float64]:
+    return leave_one_out_aucs(null.affinity, pools, null.background)
+
+
+def _draw(null: Null, rows: Integers, draws: range) -> Arrays:
+    return {"auc": null_aucs(null, rows, draws)}
+
+
+def _gather(null: Null, rows: Integers, drawn: list[Arrays]) -> Arrays:
+    return {"tested_auc": np.array(tested_auc(null, rows)), "null_auc": np.concatenate([each["auc"] for each in drawn])}
+
+
+def _null_model(affinity: Affinity, level: Floats, variance: Floats, seed: int) -> Null:
+    n_rows = len(level)
+    background = np.sort(stream(seed, "test background").permutation(n_rows)[:BACKGROUND_ROWS])
+    genes, rows = (make_strata(units, level, variance) for units in (affinity.groups, np.arange(n_rows)))
+    return Null(affinity, Sample(background, affinity.features[background]), genes, rows, seed)
+
+
+def make_strata(unit_of_row: Integers, level: Floats, variance: Floats) -> Strata:
+    """Halve the units again and again, each time across the widest of variance, level and number of probes.
+
+    Widths are in logits of ranks, so the brightest and most variable genes are matched most closely.
+    """
+    probes = np.bincount(unit_of_row)
+    traits = [np.bincount(unit_of_row, variance) / probes, np.bincount(unit_of_row, level) / probes, probes * 1.0]
+    shares = np.column_stack([percentiles(trait, trait) for trait in traits])
+    places = np.log(shares / (1 - shares)) * [VARIANCE_WEIGHT, 1, 1]
+    units, bounds = np.arange(len(probes)), np.array([0, len(probes)])
+    while np.diff(bounds).min() >= 2 * SMALLEST_STRATUM:
+        stratum = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        widths = np.maximum.reduceat(places[units], bounds[:-1]) - np.minimum.reduceat(places[units], bounds[:-1])
+        units = units[np.argsort(stratum + shares[units, widths.argmax(axis=1)[stratum]], kind="stable")]
+        bounds = np.union1d(bounds, (bounds[:-1] + bounds[1:]) // 2)
+    stratum_of_unit = np.empty(len(probes), np.intp)
+    stratum_of_unit[units] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    unit_rows = Pools(np.r_[0, np.cumsum(probes)], np.argsort(unit_of_row, kind="stable"))
+    return Strata(unit_of_row, unit_rows, stratum_of_unit, units, bounds)
