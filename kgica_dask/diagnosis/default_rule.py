@@ -1,12 +1,16 @@
 """The default rule: a noise-aware panel, judged on its genes' levels relative to each other."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from kgica_dask.diagnosis.panel import Arrays, Mask, Panel, Recipe
-from kgica_dask.kernels.panels import class_moments, class_patterns, gene_scores, grow_panel, shortlist
-from kgica_dask.kernels.patterns import Ints, Values, unmixing_weights
+from kgica_dask.kernels.markers import class_moments, gene_scores, shortlist
+from kgica_dask.kernels.panels import class_patterns, grow_panel
+from kgica_dask.kernels.patterns import Ints, Values, sample_gram, unmixing_weights
+
+
+def default_arrays(values: Values) -> Arrays:
+    """What every fit reuses. An entry of the Gram matrix depends on its two samples alone."""
+    return {"gram": sample_gram(values), "by_gene": np.ascontiguousarray(values.T)}
 
 
 class DefaultRule:
@@ -14,6 +18,7 @@ class DefaultRule:
 
     def __init__(self, cohort: Arrays, labels: Ints, folds: Ints, recipe: Recipe) -> None:
         self.values, self.gram, self.labels, self.recipe = cohort["values"], cohort["gram"], labels, recipe
+        self.by_gene, self.fold_of, self.fold_sizes = cohort["by_gene"], folds, np.bincount(folds).tolist()
         self.folds = [folds == fold for fold in range(folds.max() + 1)]
         self.sizes = recipe.sizes()
         self._fold_moments = [self._moments(fold) for fold in self.folds]
@@ -23,7 +28,9 @@ class DefaultRule:
         self._grown: dict[tuple[bytes, bytes], Panel] = {}
 
     def fit(self, held: Mask, barred: Mask) -> Panel:
-        return replace(self._grow(held, barred), step=self._choose_size(held, barred))
+        panel = self._grow(held, barred)
+        panel.step = self._choose_size(held, barred)
+        return panel
 
     def _choose_size(self, held: Mask, barred: Mask) -> int:
         """The smallest panel whose balanced accuracy over the inner folds reaches the target, or else the largest."""
@@ -31,9 +38,9 @@ class DefaultRule:
         errors = np.zeros(len(self.sizes) - 1)
         allowed = (1 - self.recipe.target) * np.count_nonzero(counts) + 1e-9
         # Holding out a fold and its neighbour serves both as an inner fit, and usually settles the matter.
-        neighbour = next((at ^ 1 for at, fold in enumerate(self.folds) if (fold & held).any()), 0)
+        neighbour = int(self.fold_of[held.argmax()]) ^ 1
         for at in range(len(self.folds)):
-            if not (errors <= allowed).any():
+            if min(errors, default=np.inf) > allowed:
                 break
             fold = self.folds[(neighbour + at) % len(self.folds)]
             if len(rows := np.flatnonzero(fold & ~held)):
@@ -50,7 +57,7 @@ class DefaultRule:
             scores, steadiness, typical = gene_scores(self._moments_without(held), counts, floor)
             genes = shortlist(scores, steadiness, max(5 * max(recipe.max_genes, 10) // recipe.classes, 5), barred)
             weights = unmixing_weights(self.gram, self.labels, rows, recipe.classes)
-            patterns, residuals, seen = class_patterns(self.values, self.labels, rows, genes, weights)
+            patterns, residuals, seen = class_patterns(self.by_gene, self.labels, rows, genes, weights)
             chosen, covariance = grow_panel(
                 patterns[counts > 0], residuals, seen, typical, recipe.max_genes, relative, floor
             )
@@ -62,8 +69,8 @@ class DefaultRule:
 
     def _moments_without(self, held: Mask) -> Values:
         rest = self._total
-        for fold, moments in zip(self.folds, self._fold_moments, strict=True):
-            part = fold & held
-            if part.any():
-                rest = rest - (moments if np.array_equal(part, fold) else self._moments(part))
+        for at, count in enumerate(np.bincount(self.fold_of[held]).tolist()):
+            if count:
+                whole = count == self.fold_sizes[at]
+                rest = rest - (self._fold_moments[at] if whole else self._moments(self.folds[at] & held))
         return rest

@@ -9,7 +9,6 @@ import xarray as xr
 from kgica_dask.diagnosis import validation
 from kgica_dask.diagnosis.cohort import Cohort, read_cohort
 from kgica_dask.diagnosis.panel import Arrays, Recipe
-from kgica_dask.diagnosis.paper_rule import passes_filter
 from kgica_dask.diagnosis.peers import cross_validate_peers
 from kgica_dask.diagnosis.preprocessing import Preprocessing
 from kgica_dask.diagnosis.results import Outcome, assemble
@@ -101,11 +100,11 @@ def _recipe(cohort: Cohort, settings: FitSettings, paper: bool) -> Recipe:
 
 
 def _paper_obstacle(cohort: Arrays, recipe: Recipe) -> str | None:
-    passing = passes_filter(cohort["values"], recipe.min_level).all(0)
-    if passing.all() or passing.sum() >= 5 * recipe.max_genes:
+    passing = len(cohort["core"])
+    if passing >= min(5 * recipe.max_genes, cohort["values"].shape[1]):
         return None
     return (
-        f"The paper's protocol cannot run: only {passing.sum()} genes have an unlogged level of "
+        f"The paper's protocol cannot run: only {passing} genes have an unlogged level of "
         f"{recipe.min_level:g} or more in every sample."
     )
 

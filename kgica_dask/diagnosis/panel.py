@@ -12,7 +12,7 @@ from kgica_dask.kernels.patterns import Floats, Ints, Values, pattern_distances
 
 Mask = NDArray[np.bool_]
 Arrays = dict[str, NDArray[Any]]
-"""A task's result, or the cohort: `values` (sample, gene), `labels`, `patients` and, for the default rule, `gram`."""
+"""A task's result, or the cohort: `values` (sample, gene), `labels`, `patients` and what its rule reuses."""
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ import numpy as np
 
 from kgica_dask.diagnosis.panel import Arrays, Recipe
 from kgica_dask.diagnosis.validation import repeat_folds
-from kgica_dask.kernels.panels import class_moments
+from kgica_dask.kernels.markers import class_moments
 from kgica_dask.kernels.patterns import Floats, Ints, Values
 
 PEERS = ("shrunken centroids", "F-test and linear SVM")

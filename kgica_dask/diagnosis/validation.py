@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kgica_dask.diagnosis.default_rule import DefaultRule
+from kgica_dask.diagnosis.default_rule import DefaultRule, default_arrays
 from kgica_dask.diagnosis.folds import assign_folds, shuffle_labels
 from kgica_dask.diagnosis.metrics import balanced_accuracy, true_margins
 from kgica_dask.diagnosis.panel import Arrays, Mask, Panel, Recipe, Rule
-from kgica_dask.diagnosis.paper_rule import PaperRule
-from kgica_dask.kernels.patterns import Floats, Ints, sample_gram
+from kgica_dask.diagnosis.paper_rule import PaperRule, paper_arrays
+from kgica_dask.kernels.patterns import Floats, Ints
 from kgica_dask.kernels.random import stream
 
 
@@ -20,10 +20,10 @@ def repeat_folds(cohort: Arrays, recipe: Recipe, repeat: int) -> Ints:
 
 
 def cohort_arrays(stored: NDArray[Any], labels: Ints, patients: Ints, recipe: Recipe) -> Arrays:
-    """What the tasks share. An entry of the Gram matrix depends on its two samples alone."""
+    """What the tasks share."""
     values = recipe.preprocessing.apply(stored)
-    cohort: Arrays = {"values": values, "labels": labels, "patients": patients}
-    return cohort if recipe.paper else cohort | {"gram": sample_gram(values)}
+    reused = paper_arrays(values, recipe) if recipe.paper else default_arrays(values)
+    return {"values": values, "labels": labels, "patients": patients, **reused}
 
 
 def fit_panels(cohort: Arrays, recipe: Recipe, models: int) -> list[Panel]:
@@ -66,9 +66,15 @@ def tested_statistic(distances: Floats, labels: Ints) -> tuple[float, float]:
 
 def paper_protocol(cohort: Arrays, recipe: Recipe) -> Arrays:
     """The paper's own figures, from all samples."""
-    search = PaperRule(cohort, cohort["labels"], recipe, stream(recipe.seed, "halves", 0)).search(*_nothing(cohort))
-    figures = {name: np.array([getattr(search, name)]) for name in ("split_accuracy", "loo_accuracy", "n_filtered")}
-    return {"genes": search.panel.genes[: recipe.sizes()[search.panel.step]], **figures}
+    rule = PaperRule(cohort, cohort["labels"], recipe, stream(recipe.seed, "halves", 0))
+    held, barred = _nothing(cohort)
+    search = rule.search(held, barred)
+    return {
+        "genes": search.panel.genes[: recipe.sizes()[search.panel.step]],
+        "split_accuracy": np.array([search.accuracy]),
+        "loo_accuracy": np.array([rule.leave_one_out(search.panel, search.gram, held)]),
+        "n_filtered": np.array([len(cohort["core"])]),
+    }
 
 
 def _nothing(cohort: Arrays) -> tuple[Mask, Mask]:

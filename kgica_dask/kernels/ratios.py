@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgica_dask.kernels.compiled import kernel
-from kgica_dask.kernels.panels import largest
-from kgica_dask.kernels.patterns import Ints, Values
+from kgica_dask.kernels.markers import largest
+from kgica_dask.kernels.patterns import Floats, Ints, Values
 
 
 @kernel
@@ -36,3 +36,37 @@ def ratio_panel(components: Values, size: int, barred: NDArray[np.bool_]) -> Int
             panel[count] = gene
             count += 1
     return panel[:count]
+
+
+@kernel
+def try_halves(
+    values: Values,
+    labels: Ints,
+    tests: NDArray[np.bool_],
+    genes: Ints,
+    components: Values,
+    size: int,
+    barred: NDArray[np.bool_],
+) -> tuple[Ints, Floats]:
+    """Each split's panel, padded with -1, and the accuracy of its first 1, 2, ... genes on the split's test samples.
+
+    `components` is over (split, class, gene), for `genes` only; they have no missing value in a test sample.
+    """
+    splits, classes, _ = components.shape
+    panels, accuracy, squares = np.full((splits, size), -1), np.zeros((splits, size)), np.zeros(classes)
+    for split in range(splits):
+        panel, tested = ratio_panel(components[split], size, barred), 0
+        for place in range(len(panel)):
+            panels[split, place] = panel[place]
+        for row in range(len(labels)):
+            if tests[split, row]:
+                tested += 1
+                for place in range(len(panel)):
+                    value, nearest = np.float64(values[row, genes[panel[place]]]), 0
+                    for k in range(classes):
+                        squares[k] = (squares[k] if place else 0.0) + (value - components[split, k, panel[place]]) ** 2
+                        nearest = k if squares[k] < squares[nearest] else nearest
+                    accuracy[split, place] += nearest == labels[row]
+        for place in range(size):
+            accuracy[split, place] /= max(tested, 1)
+    return panels, accuracy
