@@ -31,10 +31,10 @@ def choose_modes(
         counts[cluster] = modes[cluster] = 0
     for gene in range(len(labels)):
         if folds[gene] >= 0 and folds[gene] != held:
-            cluster = np.uintp(labels[gene])
-            counts[cluster] += 1
+            own = np.uintp(labels[gene])
+            counts[own] += 1
             for mode in range(loadings.shape[1]):
-                strength[cluster, mode] += loadings[gene, mode]
+                strength[own, mode] += loadings[gene, mode]
     for row in range(len(counts)):
         for mode in range(loadings.shape[1]):
             if strength[row, mode] > strength[row, modes[row]]:

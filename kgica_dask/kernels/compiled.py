@@ -9,6 +9,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Where the install is read-only, numba caches under the user's cache folder.
 _OPTIONS: dict[str, Any] = {"nogil": True, "cache": True, "error_model": "numpy"}
+# Such a step needs no entry from Python, and no reference counts on its arrays.
+_INLINED: dict[str, Any] = {
+    "forceinline": True,
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def kernel(function: F) -> F:
@@ -23,4 +31,4 @@ def vector_kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """A step of a kernel, compiled into each kernel that calls it."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)(function))
+    return cast(F, numba.njit(**_INLINED)(function))

@@ -13,6 +13,6 @@ def benjamini_hochberg(p: NDArray[np.float64]) -> NDArray[np.float64]:
     """Q-values along the last axis. SciPy's version costs a second to import."""
     order = np.argsort(-p, axis=-1)
     scaled = np.take_along_axis(p, order, -1) * p.shape[-1] / np.arange(p.shape[-1], 0, -1)
-    q = np.empty_like(scaled)
+    q = np.empty(p.shape)
     np.put_along_axis(q, order, np.minimum.accumulate(scaled, axis=-1), -1)
     return q

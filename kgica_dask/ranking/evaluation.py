@@ -25,7 +25,7 @@ def evaluate(held_out: Sequence[Reals], pool: Pool, seed: int) -> Arrays:
     """`held_out` has each method's percentiles as (run, known row). The others are compared with the first."""
     weights, n_background = pool["weights"], int(pool["background"].sum())
     by_row = np.array([each.mean(axis=0, dtype=np.float64) for each in held_out])
-    by_gene = np.array([np.bincount(pool["genes"], each * weights) for each in by_row])
+    by_gene = np.array([np.bincount(pool["genes"], each * weights) for each in by_row], np.float64)
     low, high = np.quantile(_bootstrap(by_gene, seed), [0.025, 0.975], axis=1)
     ranks = np.arange(n_background + 1) / n_background
     curves = [true_positive_rate(each, weights, ranks) for each in held_out]
@@ -65,7 +65,8 @@ def true_positive_rate(held_out: Reals, weights: Reals, rates: Reals) -> Reals:
     order = np.argsort(above, kind="stable")
     reached = np.r_[0, np.cumsum(np.tile(weights, len(held_out))[order])] / len(held_out)
     # The margin covers percentiles that were rounded to float32.
-    return np.minimum(reached[np.searchsorted(above[order], rates + 1e-7, "right")], 1)
+    found: Reals = reached[np.searchsorted(above[order], rates + 1e-7, "right")]
+    return found.clip(max=1)
 
 
 def _average_precision(held_out: Reals, pool: Pool) -> float:

@@ -52,8 +52,7 @@ def make_profiles(values: xr.DataArray, max_dimensions: int, seed: int, graph: G
 def unit_length(x: Floats) -> Floats:
     """Rows whose products are correlations. A constant gene stays at zero."""
     lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
-    unit: Floats = x / np.where(lengths > 0, lengths, np.float32(1))[:, None]
-    return unit
+    return np.asarray(x / np.where(lengths > 0, lengths, 1)[:, None], np.float32)
 
 
 def _profiles(values: Floats, axes: Floats | None) -> dict[str, Floats]:
