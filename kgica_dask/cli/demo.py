@@ -1,0 +1,27 @@
+"""kgica demo"""
+
+from typing import Annotated, Any
+
+import typer
+
+from kgica_dask.cli.options import RunOptions, with_options
+from kgica_dask.cli.running import running
+from kgica_dask.settings import Settings
+
+app = typer.Typer()
+
+
+@app.command()
+@with_options(Settings)
+def demo(
+    out: Annotated[str, typer.Option(metavar="DIR", help="A local folder for the inputs and results.")] = "demo",
+    *,
+    options: dict[str, Any],
+    run: RunOptions,
+) -> None:
+    """Run ranking, motif enrichment and diagnosis on simulated data."""
+    from kgica_dask.workflow.demo import run_demo
+
+    seed = Settings.parse(options).seed
+    with running(run) as execution:
+        run_demo(out, seed=seed, execution=execution, report=run.report, overwrite=run.overwrite)
