@@ -11,21 +11,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kgica_dask.errors import listing
-from kgica_dask.io.idmap import IdMap, IdMapSource, name_key, read_id_map, split_genes
+from kgica_dask.io.idmap import IdMap, IdMapSource, as_label, name_key, name_keys, read_id_map, split_genes
+from kgica_dask.io.text import as_text
 
-__all__ = ["GeneIndex", "IdMapSource", "Match", "is_date", "read_id_map"]
+__all__ = ["GeneIndex", "IdMapSource", "Match", "find_dates", "group_probes", "read_id_map"]
 
-_MONTH = r"(jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]?\.?"
+_MONTH = r"(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]?\.?"
 _DATE = re.compile(
-    rf"\d\d?[-/. ]+{_MONTH}([-/ ]\d\d(\d\d)?)?|{_MONTH}[-/ ]\d\d|\d{{4}}-\d\d-\d\d( 00:00:00)?"
-    r"|\d\d?([/.])\d\d?\5\d\d(\d\d)?|\d[.,]\d+e\+\d\d",
+    rf"\n(\d\d?[-/. ]+{_MONTH}(?:[-/ ]\d{{2,4}})?|{_MONTH}[-/ ]\d\d|\d{{4}}-\d\d-\d\d(?: 00:00:00)?"
+    r"|\d\d?(?:/\d\d?/|\.\d\d?\.20)\d{2,4}|\d[.,]\d+e\+\d\d|(?:3[6-9]|4[0-7])\d{3})(?=\n)",
     re.IGNORECASE,
 )
 
 
-def is_date(name: str) -> bool:
-    """Whether a name is what a spreadsheet makes of SEPT2, MARCH1 or 2310009E13."""
-    return _DATE.fullmatch(name) is not None
+def find_dates(names: Sequence[str]) -> set[str]:
+    """Names that a spreadsheet made of SEPT2, MARCH1 or 2310009E13. A day's serial number counts among symbols."""
+    found = set(_DATE.findall("\n".join(["", *names, ""])))
+    serials = set(filter(str.isdecimal, found))
+    return found - serials if serials and 2 * sum(map(str.isdecimal, names)) >= len(names) else found
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,20 @@ class Match:
 
 
 class GeneIndex:
-    """Finds names among a matrix's ids. A name is tried as an id, then as a symbol, then as an alias."""
+    """Finds names among a matrix's ids. A name is tried as an id or symbol, then as another id, then as an alias."""
 
-    def __init__(self, ids: Iterable[str], id_map: IdMapSource | None = None) -> None:
-        self.ids = [str(each) for each in ids]
-        self._map = IdMap.fit(read_id_map(id_map), self.ids) if id_map is not None else IdMap({}, {}, {})
-        self.symbols = [self._map.symbols.get(name_key(each), "") for each in self.ids] if self._map.symbols else None
-        """Each id's gene according to the map; empty where it has none."""
+    def __init__(
+        self, ids: Iterable[str], id_map: IdMapSource | None = None, symbols: Sequence[str] | None = None
+    ) -> None:
+        """`symbols` are those that came with the matrix; the map overrides them."""
+        self.ids = [*map(str, ids)]
+        self._keys = name_keys(self.ids)
+        self._map = None if id_map is None else IdMap(read_id_map(id_map), self._keys)
+        self.symbols = None if symbols is None else [*map(as_label, symbols)]
+        """Each id's gene; empty where it has none."""
+        if self._map and self._map.symbols:
+            own = self.symbols or [""] * len(self.ids)
+            self.symbols = [*map(self._map.symbols.get, self._keys, own)]
         self.labels = [a or b for a, b in zip(self.symbols, self.ids, strict=True)] if self.symbols else self.ids
         """The gene, or `A /// B`, that each id measures."""
         self._row = np.arange(len(self.ids))
@@ -73,71 +83,82 @@ class GeneIndex:
 
     def match(self, names: Iterable[str] | Mapping[str, str]) -> Match:
         """Match names; a mapping gives each one's source."""
-        sources = names if isinstance(names, Mapping) else dict.fromkeys(names, "")
+        sources = names if isinstance(names, Mapping) else dict.fromkeys(map(as_text, names), "")
+        dates = find_dates(list(sources))
         rows: set[int] = set()
         lines = []
         for name, source in sources.items():
-            status, found = self._find(str(name).strip())
-            shown = found
+            options = self._find(name) if name not in dates or name.isdecimal() else []
+            status = ("date" if name in dates else "absent", "matched", "ambiguous")[min(len(options), 2)]
+            found = [at for option in options for at in option]
             if status == "matched":
-                genes = {gene for at in found for gene in split_genes(self.labels[at])}
-                own = genes if name_key(name) not in map(name_key, genes) else set()
-                found = sorted({*found, *(at for gene in own for at in self._with_gene(gene))})
                 kept = [at for at in found if self._row[at] >= 0]
-                rows.update(self._row[kept].tolist())
-                status, shown = ("matched", kept) if kept else ("filtered", found)
-            lines.append((name, status, ", ".join(sorted({self.ids[at] for at in shown})), source))
+                rows.update(int(self._row[at]) for at in kept)
+                status, found = ("matched", kept) if kept else ("filtered", found)
+            lines.append((name, status if found or name in dates else "absent", self._spell(found), source))
         table = pd.DataFrame(lines, columns=["name", "status", "gene", "source"], dtype=object)
         return Match(np.array(sorted(rows), dtype=np.intp), table)
 
-    def _find(self, name: str) -> tuple[str, list[int]]:
-        if is_date(name):
-            return "date", []
-        _, candidates = self._candidates(name)
-        if not candidates and "///" in name:
-            each = [self._candidates(part)[1] for part in split_genes(name)]
-            found = sorted({at for options in each if len(options) == 1 for at in options[0]})
-            candidates = [found] if found else []
-        elif not candidates:
-            # CSD2/CHS3 gives two names of one gene, and YRO2(MST1) a name with a remark.
-            for text in re.split(r"[()]", name, maxsplit=2)[:2]:
-                tried = [self._candidates(part.strip()) for part in re.split(r"[/|]", text)]
-                best = min(tier for tier, _ in tried)
-                candidates = candidates or _distinct(o for tier, options in tried if tier == best for o in options)
-        found = sorted({at for option in candidates for at in option})
-        return ("absent", "matched", "ambiguous")[min(len(candidates), 2)], found
+    def _spell(self, positions: list[int]) -> str:
+        return ", ".join(sorted({self.ids[at] for at in positions}))
 
-    def _candidates(self, name: str) -> tuple[int, list[list[int]]]:
-        """How directly a name is known (0 is best), and the positions of each gene that it may mean."""
-        key = name_key(name)
+    def _find(self, name: str) -> list[list[int]]:
+        """The positions of each gene that a name may mean."""
+        if options := self._options(name)[1]:
+            return options
+        if "///" in name:
+            each = [self._options(part)[1] for part in split_genes(name)]
+            return [[at for options in each if len(options) == 1 for at in options[0]]]
+        # CSD2/CHS3 gives two names of one gene, and YRO2(MST1) a name with a remark.
+        for text in re.split(r"[()]", name, maxsplit=2)[:2]:
+            tried = [self._options(part.strip()) for part in re.split(r"[/|]", text)]
+            best = min(tier for tier, _ in tried)
+            if options := _distinct(option for tier, options in tried if tier == best for option in options):
+                return options
+        return []
+
+    def _options(self, name: str) -> tuple[int, list[list[int]]]:
+        """How directly a name is known, 0 being best, and the positions of each gene that it may mean."""
         if direct := self._direct(name):
             return 0, direct
-        for tier, table in enumerate((self._map.others, self._map.aliases), 1):
-            if options := _distinct(option for other in table.get(key, ()) for option in self._direct(other)):
-                return tier, options
-        return 3, []
+        tier, records = self._map.genes(name) if self._map else (3, [])
+        if records and (shared := set.intersection(*records)):
+            records = [shared]
+        # A second meaning makes a name ambiguous even if the matrix lacks that gene.
+        distinct = sorted({tuple(sorted(genes)) for genes in records})
+        return tier, [[at for gene in genes for option in self._direct(gene) for at in option] for genes in distinct]
 
     def _direct(self, name: str) -> list[list[int]]:
         key = name_key(name)
         spellings: dict[str, list[int]] = defaultdict(list)
-        for at in self._positions.get(key, ()):
-            spelt = next(n for n in (self.ids[at], *split_genes(self.labels[at])) if name_key(n) == key)
-            spellings[spelt].append(at)
+        for at in self._positions(key):
+            genes = split_genes(self.labels[at])
+            if self._keys[at] == key:
+                spellings[self.ids[at]] += [at, *(other for gene in genes for other in self._with_gene(gene))]
+            else:
+                spellings[next(gene for gene in genes if name_key(gene) == key)].append(at)
         # In the fly, Dl and dl are two genes.
-        return [spellings[name]] if name in spellings else list(spellings.values())
+        return _distinct([spellings[name]] if name in spellings else spellings.values())
 
     def _with_gene(self, gene: str) -> list[int]:
-        return [at for at in self._positions.get(name_key(gene), ()) if gene in split_genes(self.labels[at])]
+        return [at for at in self._positions(name_key(gene)) if gene in split_genes(self.labels[at])]
+
+    def _positions(self, key: str) -> list[int]:
+        """Where a key is an id or a gene."""
+        codes, order, starts = self._lookup
+        return order[starts[codes[key]] : starts[codes[key] + 1]] if key in codes else []
 
     @cached_property
-    def _positions(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
-        for at, (name, label) in enumerate(zip(self.ids, self.labels, strict=True)):
-            positions[name_key(name)].append(at)
-            if label is not name or "///" in label:
-                for gene in split_genes(label):
-                    positions[name_key(gene)].append(at)
-        return positions
+    def _lookup(self) -> tuple[dict[str, int], list[int], list[int]]:
+        """Each key's number; positions sorted by that number; and where each number starts among them."""
+        named = [at for at, label in enumerate(self.labels) if "///" in label or label is not self.ids[at]]
+        genes = [(at, gene) for at in named for gene in split_genes(self.labels[at])]
+        keys = self._keys + name_keys([gene for _, gene in genes])
+        codes = dict(zip(keys, range(len(keys)), strict=True))
+        numbers = np.arange(len(keys)) if len(codes) == len(keys) else np.fromiter(map(codes.get, keys), np.intp)
+        positions = np.concatenate([np.arange(len(self.ids)), np.array([at for at, _ in genes], np.intp)])
+        starts = np.cumulative_sum(np.bincount(numbers), include_initial=True)
+        return codes, positions[np.argsort(numbers, kind="stable")].tolist(), starts.tolist()
 
 
 def _distinct(options: Iterable[list[int]]) -> list[list[int]]:

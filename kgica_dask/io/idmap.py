@@ -4,26 +4,35 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import pandas as pd
 
 from kgica_dask.errors import InputError
+from kgica_dask.io.cells import MISSING
 from kgica_dask.io.text import Path, read_table
 
 IdMapSource = Path | pd.DataFrame | Mapping[str, str]
 
-_VERSION = re.compile(r"^(ens[a-z]*\d{6,}|[nx][mr]_\d+)\.\d+$")
-_SYMBOL = [r"(gene|hgnc|mgi|approved|official)?.?symbols?", r"(external.)?gene.?names?", r"(?!uni).*symbol", "genes?"]
-_ALIAS = re.compile(r"alias|synonym|prev", re.IGNORECASE)
-_NO_GENE = {"", "---", "--", "-", "NA", "N/A", "#N/A", "NaN", "null", "NULL", "None"}
+_VERSION = re.compile(r"((?:ens[a-z]*\d{6}|[nx][mr]_)\d+)\.\d+$", re.MULTILINE)
+_SYMBOLS = (r"(gene|hgnc|mgi|approved)?.?symbols?", r"(external.)?gene.?names?", r"(?!uni).*symbol", "gene.assignment")
+_ALIAS = re.compile(r"alias|synonym|prev|old", re.IGNORECASE)
+_OTHER_ID = re.compile(r"entrez|ensembl|gene.?(stable.)?id|orf$|locus|systematic", re.IGNORECASE)
+# The comma of yeast's ADE5,7 is part of the name.
+_BETWEEN_NAMES = re.compile(r"///|[|;]|,(?!\d\b)")
+
+
+def name_keys(names: Sequence[str]) -> list[str]:
+    """Names without letter case, stray spaces, or an Ensembl or RefSeq version."""
+    text = "\n".join(names).casefold()
+    keys = (_VERSION.sub(r"\1", text) if "." in text else text).split("\n")
+    if len(keys) != len(names):
+        return [name_key(name.replace("\n", " ")) for name in names]
+    return [*map(str.strip, keys)]
 
 
 def name_key(name: str) -> str:
-    """A name without letter case, stray spaces, or an Ensembl or RefSeq version."""
-    key = name.strip().casefold()
-    return _VERSION.sub(r"\1", key) if "." in key else key
+    return _VERSION.sub(r"\1", name.strip().casefold())
 
 
 def split_genes(label: str) -> list[str]:
@@ -34,39 +43,60 @@ def read_id_map(source: IdMapSource) -> pd.DataFrame:
     """A table or GEO platform file with a row for each probe or gene, as text."""
     if isinstance(source, Mapping | pd.Series):
         source = pd.DataFrame(list(source.items()), columns=["id", "symbol"])
-    table = read_table(source)
+    # Platform files describe genes in old encodings, and the descriptions are not used.
+    table = read_table(source, errors="replace")
     if table.shape[1] < 2:
         name = source if isinstance(source, str | os.PathLike) else "The id map"
         raise InputError(f"{name} has one column. An id map needs a column of ids and one of gene symbols.")
     return table
 
 
-@dataclass(frozen=True)
 class IdMap:
-    symbols: dict[str, str]
-    """The gene of each of the matrix's ids."""
-    others: dict[str, list[str]]
-    """From ids of other kinds to names that the matrix may have."""
-    aliases: dict[str, list[str]]
+    """A table's columns in their roles. The column of ids is the one that the matrix uses."""
 
-    @classmethod
-    def fit(cls, table: pd.DataFrame, ids: Sequence[str]) -> Self:
-        """Give the table's columns their roles: the column of ids is the one that the matrix uses."""
-        heads = list(table.columns)
-        columns = [table.iloc[:, at].tolist() for at in range(len(heads))]
-        alias_at = [at for at, head in enumerate(heads) if _ALIAS.search(head)]
-        plain = [at for at in range(len(heads)) if at not in alias_at] or [0]
-        named = [at for word in _SYMBOL for at in plain if re.fullmatch(word, heads[at], re.IGNORECASE)]
-        keys = set(map(name_key, ids))
-        id_at = max(plain, key=lambda at: len(keys.intersection(map(name_key, columns[at]))))
+    def __init__(self, table: pd.DataFrame, matrix_keys: Sequence[str]) -> None:
+        heads, wanted = list(table.columns), set(matrix_keys)
+        # The first line is a record too, in case the table has no header.
+        self._columns = [[head, *table.iloc[:, at].tolist()] for at, head in enumerate(heads)]
+        self._alias_at = [at for at, head in enumerate(heads) if _ALIAS.search(head)]
+        plain = [at for at in range(len(heads)) if at not in self._alias_at] or [0]
+        step = 1 + len(table) // 2000
+        id_at = max(plain, key=lambda at: len(wanted.intersection(name_keys(self._columns[at][::step]))))
+        named = [at for word in _SYMBOLS for at in plain if re.fullmatch(word, heads[at], re.IGNORECASE)]
+        if not named and len(plain) > 2:
+            named = [at for at in plain if at != id_at and re.fullmatch("genes?|orf|name", heads[at], re.IGNORECASE)]
+            if not named:
+                raise InputError(f"The id map has no column of gene symbols. Head one of these 'symbol': {heads}.")
         symbol_at = next(iter(named or [at for at in plain if at != id_at]), id_at)
-        symbols: dict[str, set[str]] = defaultdict(set)
-        others, aliases = defaultdict(list), defaultdict(list)
-        for name, label in zip(columns[id_at], columns[symbol_at], strict=True):
-            if label not in _NO_GENE and symbol_at != id_at:
-                symbols[name_key(name)].update(split_genes(label))
-        for at in {plain[0], *alias_at} - {id_at, symbol_at}:
-            for name, cell in zip(columns[id_at], columns[at], strict=True):
-                for alias in re.split(r"///|[|,;]", cell) if cell not in _NO_GENE else ():
-                    (aliases if at in alias_at else others)[name_key(alias)].append(name)
-        return cls({key: " /// ".join(sorted(genes)) for key, genes in symbols.items()}, others, aliases)
+        self._other_at = {plain[0], symbol_at, *(at for at in plain if _OTHER_ID.search(heads[at]))} - {id_at}
+        self._ids, self._labels = self._columns[id_at], [*map(as_label, self._columns[symbol_at])]
+        self.symbols: dict[str, str] = {}
+        """The gene, or `A /// B`, by an id's key."""
+        for key, label in zip(name_keys(self._ids), self._labels, strict=True):
+            if label and symbol_at != id_at and self.symbols.setdefault(key, label) != label:
+                self.symbols[key] = as_label(f"{self.symbols[key]} /// {label}")
+
+    def genes(self, name: str) -> tuple[int, list[set[str]]]:
+        """The genes of each record that has this name: 1 and those where it is an id, or else 2 and its aliases."""
+        for tier, records in enumerate(self._records, 1):
+            if found := records.get(name_key(name)):
+                return tier, [set(split_genes(self._labels[at] or self._ids[at])) for at in found]
+        return 3, []
+
+    @cached_property
+    def _records(self) -> list[dict[str, list[int]]]:
+        tiers: list[dict[str, list[int]]] = [defaultdict(list), defaultdict(list)]
+        for records, columns in zip(tiers, (self._other_at, self._alias_at), strict=True):
+            for column in columns:
+                for at, key in enumerate(name_keys(self._columns[column])):
+                    for name in _BETWEEN_NAMES.split(key) if key not in MISSING else ():
+                        records[name.strip()].append(at)
+        return tiers
+
+
+def as_label(cell: str) -> str:
+    """One spelling of a cell's genes. Affymetrix's `NM_1 // A // text /// NM_2 // B // text` names A and B."""
+    if cell.isalnum() or not _BETWEEN_NAMES.search(cell + ("///" if " // " in cell else "")):
+        return "" if cell in MISSING else cell
+    parts = [part.split(" // ")[1] for part in cell.split("///") if " // " in part] or _BETWEEN_NAMES.split(cell)
+    return " /// ".join(sorted({part.strip() for part in parts} - MISSING))

@@ -2,9 +2,12 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -12,13 +15,15 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.io import scale as scales
 from kgica_dask.io.expression import ExpressionSource, read_matrix
 from kgica_dask.io.genes import GeneSource, read_gene_list
-from kgica_dask.io.identifiers import GeneIndex, IdMapSource, Match, group_probes, is_date
+from kgica_dask.io.identifiers import GeneIndex, IdMapSource, Match, find_dates, group_probes
+from kgica_dask.io.matrix import tile_shape
 from kgica_dask.io.settings import InputSettings, Scale
 
 log = logging.getLogger(__name__)
 
 EAGER_CELLS = 50_000_000
 """A store with more cells than this stays lazy."""
+_TALLIES = ("__", "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 
 
 @dataclass(frozen=True)
@@ -52,45 +57,105 @@ class Expression:
 
 
 def prepare_expression(
-    source: ExpressionSource, settings: InputSettings, *, id_map: IdMapSource | None = None
+    source: ExpressionSource, settings: InputSettings, *, id_map: IdMapSource | None = None, dtype: Any = np.float32
 ) -> Expression:
     """Read, filter, log, collapse and sort a matrix. No step sees a gene list or a class label."""
-    stored = read_matrix(source, settings)
-    values = stored.data.astype(np.float32)
-    if values.size <= EAGER_CELLS:
-        values = np.asarray(values)
-    ids = stored["gene"].values
-    index = GeneIndex(ids, id_map)
+    stored = read_matrix(source, settings, dtype)
+    values = stored.data.astype(dtype, copy=False)
+    if values.size <= EAGER_CELLS or isinstance(values, np.ndarray):
+        values = np.ascontiguousarray(values)
+    else:
+        # With whole samples in a chunk, rows are sorted without a shuffle between workers.
+        values = values.rechunk((-1, tile_shape(values.shape[1])[1]))
+    ids, index = stored["gene"].values, index_genes(stored, id_map)
+    notes: list[str] = []
     scale = scales.decide_scale(values) if settings.scale == "auto" else settings.scale
-    notes = [f"The values are {'taken as' if settings.scale == 'auto' else 'given as'} {scales.DESCRIPTIONS[scale]}."]
-    keep, sizes = np.ones(len(ids), bool), None
-    if scale == "counts":
-        sizes = scales.library_sizes(values)
-        keep = scales.expressed_genes(values, settings.min_count, sizes)
-        notes.append(f"Left out {np.sum(~keep):,} genes with too few reads (see --min-count).")
+    how = "taken as" if settings.scale == "auto" else "given as"
+    notes.append(f"The values are {how} {scales.DESCRIPTIONS[scale]}.")
+    if scale == "counts" and (tallies := [at for at, name in enumerate(ids) if name.startswith(_TALLIES)]):
+        values = values * ~np.isin(np.arange(len(ids)), tallies)[:, None]
+        notes.append(f"Left out tallies of unassigned reads: {listing(ids[tallies])}.")
+    sizes = scales.library_sizes(values) if scale == "counts" else None
+    _check_samples(values, sizes, stored["sample"].values)
+    keep = _measured(values) if sizes is None else scales.expressed_genes(values, settings.min_count, sizes)
+    if not keep.all():
+        reason = "no values" if sizes is None else "too few reads (see --min-count)"
+        notes.append(f"Left out {np.sum(~keep):,} genes with {reason}.")
     values = scales.to_log(values, scale, sizes)
-    weights = np.cos(np.arange(values.shape[1]))
-    strength, mark = scales.computed(np.nansum(values**2, axis=1), np.nansum(values * weights, axis=1))
-    order = np.lexsort((mark, -strength, pd.factorize(ids, sort=True)[0]))
-    order = order[keep[order]]
-    row = np.full(len(ids), -1)
+
     labels = np.array(index.labels, dtype=object)
-    if settings.probes == "collapse":
-        gene = pd.factorize(labels)[0]
-        ranked = order[np.argsort(-strength[order], kind="stable")]
-        order = order[np.isin(order, ranked[np.unique(gene[ranked], return_index=True)[1]])]
+    if dates := find_dates(index.labels):
+        notes.append(f"A spreadsheet turned these names into dates, so no list matches them: {listing(sorted(dates))}.")
+    # Two rows called 1-Mar may be two genes.
+    undated = ~pd.Index(labels).isin(dates) if dates else np.ones(len(ids), bool)
+    order = _sorted_rows(values, ids, labels, keep, collapsible=undated & (settings.probes == "collapse"))
+    if collapsed := keep.sum() - len(order):
+        notes.append(f"Left out {collapsed:,} rows in favour of a stronger probe of the same gene (see --probes).")
+    row = np.full(len(ids), -1)
     row[order] = np.arange(len(order))
     index.move_rows(row)
-    if dates := [each for each in ids if "-" in each and is_date(each)]:
-        notes.append(f"A spreadsheet turned some ids into dates: {listing(dates)}.")
-    values = values[order]
-    if settings.quantile:
-        values = scales.quantile_normalise(values)
-    if settings.impute:
-        values = scales.impute_neighbours(values)
+
+    values = _adjust(values[order], settings, notes)
     prepared = xr.DataArray(values, {"gene": ids[order], "sample": stored["sample"].values}, ("gene", "sample"))
-    if index.symbols:
+    if index.symbols and any(index.symbols):
         prepared.coords["symbol"] = ("gene", np.array(index.symbols, dtype=object)[order])
     for note in notes:
         log.info("%s", note)
-    return Expression(prepared, group_probes(labels[order].tolist()), index, scale, notes)
+    return Expression(prepared, group_probes(labels[order].tolist()), index, scale, [*stored.attrs["notes"], *notes])
+
+
+def index_genes(stored: xr.DataArray, id_map: IdMapSource | None = None) -> GeneIndex:
+    """An index of a matrix's ids. Its own column of symbols serves as an id map, unless that is mere filler."""
+    symbols = stored["symbol"].values.tolist() if "symbol" in stored.coords else []
+    is_useful = 10 * len(set(symbols)) > len(symbols) and len(set(symbols)) > 2
+    return GeneIndex(stored["gene"].values.tolist(), id_map, symbols if is_useful else None)
+
+
+def _measured(values: Any) -> NDArray[np.bool_]:
+    """Rows with a value. The first samples settle it for nearly all."""
+    found: NDArray[np.bool_] = ~np.isnan(np.asarray(values[:, : scales.JUDGED_SAMPLES])).all(axis=1)
+    if not found.all():
+        found[~found] = np.asarray(~np.isnan(values[np.flatnonzero(~found)]).all(axis=1))
+    return found
+
+
+def _check_samples(values: Any, sizes: NDArray[np.float64] | None, samples: NDArray[Any]) -> None:
+    # A store's empty samples were left out when it was made.
+    is_empty = sizes <= 0 if sizes is not None else isinstance(values, np.ndarray) and np.isnan(values).all(axis=0)
+    if np.any(is_empty):
+        raise InputError(f"Nothing was measured in {listing(samples[is_empty])}. Use --drop-samples.")
+
+
+def _sorted_rows(
+    values: Any, ids: NDArray[Any], labels: NDArray[Any], keep: NDArray[np.bool_], collapsible: NDArray[np.bool_]
+) -> NDArray[np.intp]:
+    """The rows to use, in an order that doesn't depend on the file's: by id, and then by content."""
+    keys = {"id": pa.array(ids, pa.string())}
+    gene, distinct = pd.factorize(labels)
+    if len(distinct) < len(ids) or len(keys["id"].unique()) < len(ids):
+        filled = np.nan_to_num(values)
+        weights = np.cos(np.arange(values.shape[1]))
+        sums = ((filled * each).sum(axis=1, dtype=np.float64) for each in (1, filled, weights))
+        total, squares, keys["mark"] = scales.computed(*sums)
+        # Log ratios have no level to speak of, so there the widest swing is the strongest signal.
+        are_ratios = abs(np.median(total[keep])) < 0.25 * values.shape[1] and np.mean(total[keep] < 0) > 0.2
+        weakness = -(squares if are_ratios else total)
+    order: NDArray[np.intp] = pa.compute.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
+    order = order[keep[order]].astype(np.intp)
+    if len(distinct) == len(ids):
+        return order
+    ranked = order[np.argsort(weakness[order], kind="stable")]
+    strongest = ranked[np.unique(gene[ranked], return_index=True)[1]]
+    return order[np.isin(order, strongest) | ~collapsible[order]]
+
+
+def _adjust(values: Any, settings: InputSettings, notes: list[str]) -> Any:
+    if settings.quantile:
+        values = scales.quantile_normalise(values)
+        notes.append("Samples were quantile-normalised.")
+    if settings.impute and values.size > EAGER_CELLS:
+        raise InputError(f"--impute takes at most {EAGER_CELLS:,} values. Without it, a gap takes its gene's mean.")
+    if settings.impute:
+        notes.append(f"Filled {np.isnan(values).sum():,} missing cells from the ten nearest genes.")
+        values = scales.impute_neighbours(values)
+    return values if isinstance(values, np.ndarray) else values.rechunk(tile_shape(values.shape[1]))

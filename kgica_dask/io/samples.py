@@ -1,28 +1,185 @@
 """Sample sheets and class labels, joined to a matrix by name."""
 
-from collections.abc import Iterable
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.io.text import Path, find_column, read_table
+from kgica_dask.io.blocks import read_head
+from kgica_dask.io.expression import read_expression, sample_annotations
+from kgica_dask.io.formats import geo_annotations
+from kgica_dask.io.locations import redact
+from kgica_dask.io.text import (
+    WORKBOOKS,
+    Path,
+    as_text,
+    find_column,
+    open_text,
+    read_table,
+    read_text,
+    split_part,
+    suffix,
+)
+
+log = logging.getLogger(__name__)
 
 SheetSource = Path | pd.DataFrame
 
+_CLASS = ("labels?|class(es)?", "diagnosis|phenotype|condition|group|disease.state|status|outcome")
+_EXTENSION = re.compile(r"(\.(cel|bam|sam|sorted|fastq|fq|txt|counts?|gz))+$")
 
-def read_sample_sheet(source: SheetSource, samples: Iterable[str]) -> pd.DataFrame:
-    """A table of text indexed by `samples`, in their order."""
+
+def read_sample_sheet(source: SheetSource, samples: Iterable[str], *, partial: bool = False) -> pd.DataFrame:
+    """A table of text indexed by `samples`, in their order. With `partial`, those that it lacks are left out.
+
+    The source is a table, a CLS file, or a matrix that carries annotations: GEO, GCT, h5ad or a store.
+    """
     names = [str(each) for each in samples]
-    table = read_table(source)
-    at = max(range(table.shape[1]), key=lambda at: table.iloc[:, at].isin(names).sum())
-    table = table.set_index(table.columns[at])
-    if missing := [name for name in names if name not in table.index]:
-        raise InputError(f"The sample sheet lacks {listing(missing)}.")
-    return table.loc[names].rename_axis("sample")
+    name = redact(source) if isinstance(source, str | os.PathLike) else "The sample sheet"
+    if not isinstance(source, pd.DataFrame) and suffix(split_part(source)[0]) == ".cls":
+        return _by_position(_read_cls(split_part(source)[0], name), names, name)
+    table = _read_sheet(source, name)
+    # The header is tried as a row too, in case there is none.
+    columns = [[table.columns[at], *table.iloc[:, at]] for at in range(table.shape[1])]
+    joins = [_join(names, column) for column in columns]
+    at = max(range(len(joins)), key=lambda at: len(joins[at]))
+    found, cells = joins[at], pd.DataFrame(zip(*columns, strict=True), dtype=object)
+    if (missing := [each for each in names if each not in found]) and not (partial and found):
+        raise InputError(
+            f"{name} has no row for {len(missing)} of the matrix's samples: {listing(missing)}. Its names look like "
+            f"{listing(columns[at][1:4])}. Add or rename the rows, or leave the samples out with --drop-samples."
+        )
+    if clashes := [
+        each for each, rows in found.items() if len(rows) > 1 and len(cells.iloc[rows].drop_duplicates()) > 1
+    ]:
+        raise InputError(f"{name} has several different rows for {listing(clashes)}. Keep one row for each sample.")
+    rows = [found[each][0] for each in names if each in found]
+    index = pd.Index([each for each in names if each in found], dtype=object, name="sample")
+    if respelt := [
+        f"{each} = {columns[at][row]}" for each, row in zip(index, rows, strict=True) if each != columns[at][row]
+    ]:
+        log.info("%s spells samples differently; joined as %s.", name, listing(respelt, 3))
+    heads = [f"column {number + 1}" for number in range(len(columns))] if 0 in rows else table.columns
+    return cells.iloc[rows].set_axis(index).drop(columns=at).rename(columns=dict(enumerate(heads)))
 
 
 def read_labels(source: Any, samples: Iterable[str], column: str | None = None) -> "pd.Series[str]":
-    """Each sample's class, as text."""
-    sheet = read_sample_sheet(source.to_frame() if isinstance(source, pd.Series) else source, samples)
-    return sheet.iloc[:, find_column(sheet.columns, column, "The sample sheet") if column else 0]
+    """Each sample's class, from a sheet, a Series or mapping by name, or a sequence in the samples' order."""
+    names, name = [str(each) for each in samples], "The sample sheet"
+    if isinstance(source, str | os.PathLike):
+        path, part = split_part(source)
+        name = redact(path)
+        source, column = (source, column) if suffix(path) in WORKBOOKS else (path, column or part)
+    elif isinstance(source, Mapping) or (isinstance(source, pd.Series) and not isinstance(source.index, pd.RangeIndex)):
+        source = pd.DataFrame(list(source.items()), columns=["sample", "label"])
+    if isinstance(source, str | os.PathLike | pd.DataFrame):
+        sheet = read_sample_sheet(source, names)
+    else:
+        sheet = _by_position(pd.DataFrame({"label": [*map(as_text, source)]}, dtype=object), names, "The list")
+    labels = sheet.iloc[:, find_column(sheet.columns, column, name) if column else _class_column(sheet, name)]
+    if len(blank := labels.index[labels.isin(["", "NA", "N/A", "#N/A", "NaN", "nan", "?"])]):
+        raise InputError(f"{name} has no '{labels.name}' for {listing(blank)}. Fill it in, or use --drop-samples.")
+    # Tumor and tumor are one class, spelt as most samples spell it. Single letters and genotypes may differ by case.
+    usual = {text.casefold(): text for text in sorted(set(labels), key=lambda text: ((labels == text).sum(), text))}
+    return labels.map(lambda text: usual[text.casefold()] if len(text) > 2 and text.isalpha() else text)
+
+
+def _class_column(sheet: pd.DataFrame, name: str) -> int:
+    heads = list(sheet.columns)
+    choices = [[at for at, head in enumerate(heads) if re.fullmatch(word, head, re.IGNORECASE)] for word in _CLASS]
+    repeating = [at for at, count in enumerate(sheet.nunique()) if 1 < count <= len(sheet) / 2]
+    found = next(filter(None, [*choices, repeating, list(range(len(heads)))]), [])
+    if len(found) != 1:
+        remedy = f"Choose from {listing(heads, 20)} with --label-column" if heads else "Add one beside the names"
+        raise InputError(f"{name} has no single column of classes. {remedy}.")
+    if len(heads) > 1:
+        log.info("The classes are those of the column '%s'.", heads[found[0]])
+    return found[0]
+
+
+def _read_sheet(source: SheetSource, name: str) -> pd.DataFrame:
+    if not isinstance(source, pd.DataFrame):
+        path = split_part(source)[0]
+        if suffix(path) in (".gct", ".h5ad", ".zarr"):
+            return pd.DataFrame(sample_annotations(read_expression(path)), dtype=object)
+        if suffix(path) not in WORKBOOKS:
+            with open_text(path, errors="replace") as file:
+                if annotations := geo_annotations(read_head(file, name)[0]):
+                    return read_table(pd.DataFrame(annotations).rename_axis("accession"))
+    table = read_table(source)
+    if not table.shape[1]:
+        raise InputError(f"{name} is empty.")
+    return table
+
+
+def _join(samples: Sequence[str], cells: Sequence[str]) -> dict[str, list[int]]:
+    """Each sample's rows, by the strictest spelling under which most samples are found and stay distinct."""
+    spellings: list[Callable[[str], str]] = [str, str.casefold, _bare, _accession]
+    spellings += [_without_ending(names) for names in (cells[1:], samples)]
+    best: dict[str, list[int]] = {}
+    for spell in spellings:
+        rows: dict[str, list[int]] = {}
+        for at, cell in enumerate(cells):
+            rows.setdefault(spell(cell), []).append(at)
+        keys = Counter(map(spell, samples))
+        found = {name: rows[key] for name in samples if (key := spell(name)) and key in rows and keys[key] == 1}
+        best = max(best, found, key=len)
+    return best
+
+
+def _accession(name: str) -> str:
+    return re.sub(r"^(gsm\d+)\D.*", r"\1", _bare(name))
+
+
+def _without_ending(names: Sequence[str]) -> Callable[[str], str]:
+    """Names may all end in something that the other side lacks, as with treated1fb and treated1."""
+    endings = {re.sub(r".*\d", "", _bare(name)) for name in names}
+    ending = endings.pop() if len(endings) == 1 and len(names) > 1 else ""
+    return lambda name: _bare(name).removesuffix(ending)
+
+
+def _bare(name: str) -> str:
+    """A name without its folder, its file extension, and what R's make.names changes."""
+    text = name.casefold()
+    if _EXTENSION.search(text):
+        text = _EXTENSION.sub("", re.split(r"[/\\]", text)[-1])
+    return re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]", ".", text))
+
+
+def _by_position(table: pd.DataFrame, names: Sequence[str], name: str) -> pd.DataFrame:
+    if len(table) != len(names):
+        raise InputError(
+            f"{name} has {len(table)} labels for {len(names)} samples. It has no sample names, so it must follow the "
+            "matrix's columns one for one. To label some of them, use a table with names."
+        )
+    return table.set_axis(pd.Index(names, dtype=object, name="sample"))
+
+
+def _read_cls(path: str, name: str) -> pd.DataFrame:
+    lines = [line.replace('"', "").strip() for line in read_text(path).split("\n") if line.strip()]
+    if lines and lines[0].lower().startswith("#numeric"):
+        profiles = [part.split("\n", 1) for part in "\n".join(lines[1:]).split("#")[1:] if "\n" in part]
+        return pd.DataFrame({key.strip(): pd.Series(values.split(), dtype=object) for key, values in profiles})
+    if len(lines) < 2 or not re.fullmatch(r"\d+\s+\d+(\s+\d+)?", lines[0]):
+        raise InputError(f"{name} is not a CLS file: it must start with the numbers of samples and classes.")
+    classes = lines.pop(1).lstrip("#").split() if lines[1].startswith("#") else []
+    labels, declared = " ".join(lines[1:]).split(), int(lines[0].split()[0])
+    if len(labels) != declared:
+        raise InputError(f"{name} declares {declared} samples but has {len(labels)} labels.")
+    used = list(dict.fromkeys(labels))
+    if classes and not {each.casefold() for each in used} <= {each.casefold() for each in classes}:
+        # Numbers index the names. Other labels take them in order of first use, as in GSEA.
+        codes = sorted(used, key=int) if all(map(str.isdecimal, used)) else used
+        if set(codes) <= set(indexes := [*map(str, range(len(classes)))]):
+            codes = indexes
+        if len(codes) != len(classes):
+            raise InputError(f"{name} names {len(classes)} classes but uses {len(codes)}: {listing(codes)}.")
+        meaning = dict(zip(codes, classes, strict=True))
+        log.info("In %s, %s.", name, listing(f"{code} is {each}" for code, each in meaning.items()))
+        labels = [meaning[each] for each in labels]
+    return pd.DataFrame({"label": labels}, dtype=object)

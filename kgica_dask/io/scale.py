@@ -14,10 +14,13 @@ from kgica_dask.io.settings import Scale
 
 Array = Any
 
+JUDGED_SAMPLES = 256
+
 DESCRIPTIONS: dict[Scale, str] = {
     "counts": "counts; using log2(counts per million + 1)",
     "abundance": "unlogged abundances such as TPM; using log2(value + 1)",
     "intensity": "raw intensities; using log2, with values under 1 raised to 1",
+    "ratio": "unlogged ratios; using log2",
     "log": "logged values or ratios; left as they are",
 }
 
@@ -28,17 +31,21 @@ def computed(*arrays: Array) -> tuple[Any, ...]:
 
 
 def decide_scale(values: Array) -> Scale:
-    """Judge by shares of cells, so that neither an outlier nor the order of rows decides."""
-    tests = (values == values, values < 0, values == 0, values < 1, values > 30, values == np.rint(values))  # noqa: PLR0124
-    *counts, total = computed(*map(np.count_nonzero, tests), np.nansum(values, dtype=np.float64))
-    _, negative, zero, small, large, whole = np.array(counts) / max(counts[0], 1)
+    """Judge by shares of the first samples' cells, so that neither an outlier nor the order of rows decides."""
+    cells = np.asarray(values[:, :JUDGED_SAMPLES])
+    present = max(cells.size - np.count_nonzero(np.isnan(cells)), 1)
+    tests = (cells < 0, cells == 0, cells < 1, cells > 30, cells == np.rint(cells))
+    negative, zero, small, large, whole = (np.count_nonzero(test) / present for test in tests)
     if negative == 0 and whole == 1 and (large > 0 or zero > 0.3):
         # Rounded intensities are whole numbers too, but have no cells near zero.
-        return "counts" if zero > 0 or computed(np.nanmin(values))[0] < 10 else "intensity"
+        return "counts" if np.nanmin(cells) < 10 else "intensity"
+    if negative + zero == 0 and 0.25 < small < 0.85 and large < 0.005 and np.nanmax(cells) > 25:
+        return "ratio"
     if large < 0.005 or negative > 0.45:
         return "log"
     # Estimated counts have fractions; unlike TPM and FPKM, they sum to many millions or are mostly whole.
-    if negative == 0 and zero > 0.01 and (total / values.shape[1] > 3e6 or whole - zero > (1 - zero) / 2):
+    depth = np.nansum(cells, dtype=np.float64) / cells.shape[1]
+    if negative == 0 and zero > 0.01 and (depth > 3e6 or whole - zero > (1 - zero) / 2):
         return "counts"
     return "abundance" if negative == 0 and small > 0.05 else "intensity"
 
@@ -49,19 +56,19 @@ def library_sizes(counts: Array) -> NDArray[np.float64]:
 
 
 def to_log(values: Array, scale: Scale, sizes: NDArray[np.float64] | None = None) -> Array:
-    """Log values as float32. Each sample is transformed by itself, so nothing passes between samples.
+    """Log values. Each sample is transformed by itself, so nothing passes between samples.
 
     Counts need all genes, or else the `sizes` of the whole libraries.
     """
-    values = values.astype(np.float32, copy=False)
+    values = values if values.dtype == np.float64 else values.astype(np.float32, copy=False)
     if scale == "log":
         return values
-    if scale == "intensity":
-        return np.log2(np.maximum(values, np.float32(1)))
+    if scale in ("intensity", "ratio"):
+        return np.log2(np.maximum(values, 1 if scale == "intensity" else 2**-10))
     if scale == "counts":
         sizes = library_sizes(values) if sizes is None else sizes
-        values = values * (1e6 / np.maximum(sizes, 1)).astype(np.float32)
-    return np.log2(np.maximum(values, np.float32(0)) + np.float32(1))
+        values = values * (1e6 / np.maximum(sizes, 1)).astype(values.dtype)
+    return np.log2(np.maximum(values, 0) + 1)
 
 
 def expressed_genes(counts: Array, min_count: float, sizes: NDArray[np.float64] | None = None) -> NDArray[np.bool_]:
@@ -98,11 +105,11 @@ def impute_neighbours(values: Array) -> NDArray[np.float32]:
 
 def _by_sample(function: Any, values: Array, *arguments: Any) -> Array:
     def block(part: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.stack([function(column, *arguments) for column in part.T], axis=1, dtype=np.float32)
+        return np.stack([function(column, *arguments) for column in part.T], axis=1, dtype=part.dtype)
 
     if isinstance(values, np.ndarray):
         return block(values)
-    return values.rechunk({0: -1}).map_blocks(block, meta=np.empty((0, 0), np.float32))
+    return values.rechunk({0: -1}).map_blocks(block, meta=np.empty((0, 0), values.dtype))
 
 
 def _sorted(column: NDArray[np.float32]) -> Array:

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from kgica_dask.settings import Settings
 
-Scale = Literal["counts", "abundance", "intensity", "log"]
+Scale = Literal["counts", "abundance", "intensity", "ratio", "log"]
 
 
 class ReadSettings(Settings, frozen=True, kw_only=True):
@@ -30,8 +30,10 @@ class InputSettings(ReadSettings, frozen=True, kw_only=True):
     """Settings of every analysis that takes an expression matrix."""
 
     scale: Annotated[
-        Literal["auto", "counts", "abundance", "intensity", "log"],
-        Meta(description="What the values are. 'abundance' is TPM or FPKM; 'log' leaves them alone."),
+        Literal["auto", "counts", "abundance", "intensity", "ratio", "log"],
+        Meta(
+            description="What the values are. 'abundance' is TPM or FPKM, 'ratio' is unlogged; 'log' leaves them alone."
+        ),
     ] = "auto"
     min_count: Annotated[
         float, Meta(ge=0, description="Counts: keep genes with this many reads in a tenth of the samples.")

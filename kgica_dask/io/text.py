@@ -8,19 +8,23 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import PurePosixPath
 from typing import IO, Any
 from zipfile import BadZipFile
 
-import fsspec
 import pandas as pd
+from fsspec.utils import infer_compression
 
 from kgica_dask.errors import InputError, listing
+from kgica_dask.io.limits import LARGEST_TABLE
+from kgica_dask.io.locations import locate, redact
 
 Path = str | os.PathLike[str]
 Rows = list[list[str]]
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+NOT_TEXT = "is not UTF-8 text. Save it as UTF-8, or give it the extension of its format, such as .gz or .xlsx."
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
@@ -41,61 +45,77 @@ def split_part(source: Path) -> tuple[str, str | None]:
 def open_bytes(source: Path) -> Iterator[IO[bytes]]:
     """Open a path or URL, decompressed. Faults of the file become InputErrors, also while it is read."""
     try:
-        filesystem, path = fsspec.core.url_to_fs(os.fspath(source))
-        file = filesystem.open(path, "rb", compression="infer")
+        filesystem, path = locate(source)
+        file = filesystem.open(
+            path, "rb", compression=infer_compression(path.partition("?")[0] if "://" in path else path)
+        )
     except FileNotFoundError:
-        raise InputError(f"There is no file {source}.") from None
+        raise InputError(f"There is no file {redact(source)}.") from None
     except (OSError, ImportError, ValueError, BadZipFile) as error:
-        raise InputError(f"Cannot open {source}: {error}") from None
+        raise InputError(f"Cannot open {redact(source)}: {redact(str(error))}") from None
     try:
         with file:
             yield file
     except UnicodeDecodeError:
-        raise InputError(f"{source} is not UTF-8 text. Save it as UTF-8, or give it its format's extension.") from None
-    except (OSError, EOFError, zlib.error, BadZipFile, csv.Error) as error:
-        raise InputError(f"{source} is damaged or cut short: {error}") from None
+        raise InputError(f"{redact(source)} {NOT_TEXT}") from None
+    except (OSError, EOFError, zlib.error, LZMAError, BadZipFile, csv.Error) as error:
+        raise InputError(f"{redact(source)} is damaged or cut short: {redact(str(error))}") from None
 
 
 @contextmanager
-def open_text(source: Path) -> Iterator[IO[str]]:
+def open_text(source: Path, errors: str = "strict") -> Iterator[IO[str]]:
     """Open a path or URL as UTF-8 text with any line ends."""
     with open_bytes(source) as file:
-        yield io.TextIOWrapper(file, encoding="utf-8-sig")
+        yield io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors)
 
 
-def read_text(source: Path) -> str:
-    with open_text(source) as file:
-        return file.read()
+def read_text(source: Path, errors: str = "strict") -> str:
+    with open_text(source, errors) as file:
+        text = file.read(LARGEST_TABLE + 1)
+    if len(text) > LARGEST_TABLE:
+        raise InputError(f"{redact(source)} is beyond the limit of {LARGEST_TABLE:,} characters for such a file.")
+    return text
 
 
-def split_lines(lines: Iterable[str], delimiter: str) -> Rows:
-    """Cells without quotes and outer spaces."""
-    if delimiter == " ":
-        lines = (line.strip() for line in lines)
-    return [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+def split_lines(lines: Sequence[str], delimiter: str) -> Rows:
+    """Cells without quotes and outer spaces, one row a line. Lines that continue a quoted cell give empty rows."""
+    rows: Rows = []
+    while (at := len(rows)) < len(lines):
+        cells, used = lines[at].split(None if delimiter == " " else delimiter), 1
+        if '"' in lines[at]:
+            ahead = (line.strip(" \n") + "\n" for line in lines[at : at + 50])
+            reader = csv.reader(ahead, delimiter=delimiter, skipinitialspace=True)
+            quoted = next(reader)
+            # A quote that is never closed would swallow the rows after it.
+            if not any("\n" in cell and cell.count(delimiter) >= len(quoted) - 1 for cell in quoted):
+                cells, used = quoted, reader.line_num
+        rows += [[*map(str.strip, cells)], *[[]] * (used - 1)]
+    return rows
 
 
-def find_delimiter(lines: Sequence[str], candidates: str = "\t;,|") -> str:
-    """The first candidate that splits most lines. Commas come late because they are also decimal marks."""
+def find_delimiter(lines: Sequence[str], candidates: str = "\t;,") -> str:
+    """The first candidate that splits most lines alike. Commas come late because they are also decimal marks."""
     bare = [re.sub(r'"[^"]*"', "x", line).strip(" \n") for line in lines if line.strip()]
-    bare = [line for line in bare if line[:1] not in "#!^"] or bare
+    bare = [line for line in bare if not line.startswith(("#", "!", "^"))] or bare
     for delimiter in candidates:
-        counts = Counter(line.count(delimiter) for line in bare)
+        counts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in bare)
         # Tabs are never part of a cell, so ragged lines don't speak against them.
         agreeing = len(bare) - counts[0] if delimiter == "\t" else max([0, *(n for c, n in counts.items() if c)])
         if 2 * agreeing > len(bare):
             return delimiter
-    return max("\t;,", key=lambda delimiter: sum(delimiter in line for line in bare))
+    return next((each for each in "\t;," if 3 * sum(each in line for line in bare) > len(bare)), "\t")
 
 
-def read_rows(source: Path, sheet: str | None = None) -> Rows:
-    """The rows of a small text file or workbook, without empty ones."""
+def read_rows(source: Path, sheet: str | None = None, errors: str = "strict") -> Rows:
+    """The rows of a small text file or workbook; of a GEO file, those of its first table."""
     if suffix(source) in WORKBOOKS:
-        rows = read_workbook(source, sheet)
-    else:
-        lines = read_text(source).split("\n")
-        rows = split_lines([line + "\n" for line in lines], find_delimiter(lines[:2000]))
-    return [row for row in rows if any(row)]
+        return read_workbook(source, sheet)
+    text = read_text(source, errors)
+    if text.count("\0", 0, 100) > 1:
+        raise InputError(f"{redact(source)} {NOT_TEXT}")
+    text = text.split("_table_begin\n", 1)[-1].split("_table_end\n", 1)[0]
+    lines = [line for line in text.split("\n") if not line.startswith("```")]
+    return split_lines(lines, find_delimiter(lines[:2000]))
 
 
 def read_workbook(source: Path, sheet: str | None = None) -> Rows:
@@ -106,13 +126,15 @@ def read_workbook(source: Path, sheet: str | None = None) -> Rows:
         try:
             book = CalamineWorkbook.from_filelike(file)
         except CalamineError as error:
-            raise InputError(f"{source} is not a workbook ({error}). If it is text, rename it to .txt.") from None
+            raise InputError(
+                f"{redact(source)} is not a workbook ({error}). If it is text, rename it to .txt."
+            ) from None
     filled = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
     if sheet is None and len(filled) > 1:
-        raise InputError(f"{source} has the sheets {listing(filled, 20)}. Choose one: {source}#NAME, or --sheet.")
+        raise InputError(f"{redact(source)} has the sheets {listing(filled, 20)}. Choose one: FILE#NAME, or --sheet.")
     if sheet is not None and sheet not in book.sheet_names:
-        raise InputError(f"{source} has no sheet '{sheet}'. It has: {listing(filled, 20)}.")
-    cells = book.get_sheet_by_name(sheet or (filled or book.sheet_names)[0]).to_python()
+        raise InputError(f"{redact(source)} has no sheet '{sheet}'. It has: {listing(filled, 20)}.")
+    cells = book.get_sheet_by_name(sheet or (filled or book.sheet_names)[0]).to_python(skip_empty_area=False)
     return [[as_text(cell) for cell in row] for row in cells]
 
 
@@ -125,32 +147,25 @@ def as_text(cell: Any) -> str:
     return "" if pd.isna(cell) else str(cell)
 
 
-def read_table(source: Path | pd.DataFrame) -> pd.DataFrame:
+def read_table(source: Path | pd.DataFrame, errors: str = "strict") -> pd.DataFrame:
     """A small table with a header, all as text. Titles, comments and empty rows and columns are left out."""
     if isinstance(source, pd.DataFrame):
         frame = source if isinstance(source.index, pd.RangeIndex) else source.reset_index(allow_duplicates=True)
-        return frame.astype(object).map(as_text).astype(object).rename(columns=as_text)
-    return as_table(read_rows(*split_part(source)), str(source))
+        return frame.astype(object).map(as_text).astype(object).rename(columns=as_text).reset_index(drop=True)
+    return as_table(read_rows(*split_part(source), errors), redact(source))
 
 
 def as_table(rows: Rows, name: str) -> pd.DataFrame:
     """Find the header among rows of text, and make the table under it."""
+    rows = [row for row in rows if any(row) and not row[0].startswith(("# ", "##", "!", "^", "sep="))]
     if not rows:
         raise InputError(f"{name} is empty.")
     filled = [len(row) - row.count("") for row in rows[:500]]
-    usual = Counter(filled).most_common(1)[0][0]
-    least = 1 if max(filled) == 1 or (usual == 1 and filled.count(1) > 0.9 * len(filled)) else max(2, usual // 2)
-
-    def is_header(at: int) -> bool:
-        row = rows[at]
-        is_comment = row[0].startswith(("# ", "##", "!", "^", "sep=")) or (row[0][:1] == "#" and filled[at] < usual)
-        lacks_corner = filled[at] == usual - 1 and (not row[0] or " " not in row[0])
-        if lacks_corner and at + 1 < len(filled) and filled[at] == 1:
-            lacks_corner = not row[0]
-        return not is_comment and (filled[at] >= least or lacks_corner)
-
-    start = next((at for at in range(len(filled)) if is_header(at)), 0)
-    header, body = rows[start], [row for row in rows[start + 1 :] if not row[0].startswith(("# ", "!"))]
+    usual = sorted(filled)[len(filled) * 3 // 4]
+    # R's header lacks its first cell. A title has fewer still, or is a phrase.
+    heads = [at for at, n in enumerate(filled) if n >= usual or (n == usual - 1 and (n > 1 or " " not in rows[at][0]))]
+    start = heads[0] if len(heads) > 1 or len(rows) < 3 else 0
+    header, body = rows[start], rows[start + 1 :]
     if body and all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
         header = ["", *header]
     frame = pd.DataFrame([header, *body], dtype=object)

@@ -1,0 +1,28 @@
+"""kgica import"""
+
+from typing import Annotated, Any
+
+import typer
+
+from kgica_dask.cli.options import Expression, RunOptions, with_options
+from kgica_dask.cli.running import log, running
+from kgica_dask.io.settings import ReadSettings
+
+app = typer.Typer()
+
+
+@app.command("import")
+@with_options(ReadSettings)
+def import_(
+    expression: Expression,
+    store: Annotated[str, typer.Argument(metavar="STORE.zarr", help="The new store; local or a URL.")],
+    options: dict[str, Any],
+    run: RunOptions,
+) -> None:
+    """Convert a matrix to a chunked zarr store, which every command reads faster and in pieces."""
+    from kgica_dask.io.expression import import_expression
+    from kgica_dask.io.locations import redact
+
+    with running(run):
+        matrix = import_expression(expression, store, overwrite=run.overwrite, **options)
+    log.info("Stored %s genes x %s samples in %s", *(f"{size:,}" for size in matrix.shape), redact(store))
