@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from kgica_dask.cli.options import RunOptions
 from kgica_dask.errors import InputError
+from kgica_dask.execution.settings import ClusterSettings
 
 if TYPE_CHECKING:
     from kgica_dask.execution.graph import Execution
@@ -25,17 +26,20 @@ _LOG_EVERY_SECONDS = 30.0
 def running(run: RunOptions) -> Iterator["Execution"]:
     """Connect to the scheduler, and show messages and progress on standard error."""
     from kgica_dask.execution.graph import Execution
-    from kgica_dask.execution.settings import ClusterSettings
 
     with messages(run.quiet) as progress, ExitStack() as stack:
         execution = Execution(workers=run.workers, checkpoints=run.checkpoints, progress=progress)
         if run.scheduler:
             from kgica_dask.execution.clusters import connect
 
-            local = ClusterSettings(kind="processes", workers=run.workers)
-            remote = ClusterSettings(kind="scheduler", address=run.scheduler, timeout=30)
-            stack.enter_context(connect(local if run.scheduler == "processes" else remote))
+            stack.enter_context(connect(cluster_settings(run.scheduler, run.workers)))
         yield execution
+
+
+def cluster_settings(scheduler: str, workers: int | None) -> ClusterSettings:
+    if scheduler == "processes":
+        return ClusterSettings(kind="processes", workers=workers)
+    return ClusterSettings(kind="scheduler", address=scheduler)
 
 
 def run_command(name: str, arguments: Mapping[str, Any], out: str, run: RunOptions) -> None:

@@ -10,6 +10,7 @@ import secrets
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 
 import numpy as np
 
@@ -28,8 +29,7 @@ def find(folder: str) -> dict[str, str]:
     names, found = list_names(folder), {}
     for name in names:
         if name.startswith("pack-") and name.endswith(_PACK):
-            with _open_pack(join(folder, name)) as archive:
-                found |= dict.fromkeys(archive.namelist(), name)
+            found |= dict.fromkeys(_packed_keys(join(folder, name)), name)
     return found | {name.removesuffix(_LOOSE): name for name in names if name.endswith(_LOOSE)}
 
 
@@ -69,6 +69,13 @@ def pack(folder: str) -> None:
             write_bytes(join(folder, f"pack-{number:06}-{secrets.token_hex(4)}{_PACK}"), buffer.getvalue())
         for url in packed:
             remove(url)
+
+
+@cache
+def _packed_keys(url: str) -> list[str]:
+    """A pack never changes, and each analysis of a batch asks again."""
+    with _open_pack(url) as archive:
+        return archive.namelist()
 
 
 @contextmanager

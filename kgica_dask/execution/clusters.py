@@ -9,6 +9,7 @@ from typing import Any
 
 import dask.config
 from dask.system import CPU_COUNT
+from dask.utils import parse_timedelta
 from distributed import Client, LocalCluster, Security
 
 from kgica_dask.errors import InputError, import_extra
@@ -26,12 +27,14 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
     """Analyses inside the `with` block run on the cluster. One that we start is stopped at its end."""
     with ExitStack() as stack:
         if settings.kind == "scheduler":
-            yield stack.enter_context(_join(str(settings.address), settings.timeout))
+            yield stack.enter_context(_join(str(settings.address)))
             return
         try:
             cluster = stack.enter_context(make_cluster(settings))
         except (TypeError, ValueError) as error:
-            raise InputError(f"Cannot start the {settings.kind} cluster: {error}") from None
+            # Dask-jobqueue goes on to quote every option, and a job's prologue may hold credentials.
+            reason = str(error).partition(" Very likely")[0]
+            raise InputError(f"Cannot start the {settings.kind} cluster: {reason}") from None
         if settings.min_workers is not None:
             cluster.adapt(minimum=settings.min_workers, maximum=settings.workers or 1)
         elif settings.kind != "processes":
@@ -44,7 +47,8 @@ def make_cluster(settings: ClusterSettings) -> Any:
     if settings.kind == "gateway":
         return import_extra("dask_gateway", "gateway").GatewayCluster(address=settings.address, **options)
     # Dask's defaults are every interface. The dashboard has no password, so it stays on loopback in any case.
-    listen = {"interface": settings.interface} if settings.interface else {"host": LOOPBACK}
+    interface = settings.interface or dask.config.get(f"jobqueue.{settings.kind}.interface", None)
+    listen = {"interface": interface} if interface else {"host": LOOPBACK}
     dashboard = {"dashboard_address": f"{LOOPBACK}:0"}
     security = {"security": Security(), "protocol": "tls://"} if Security().require_encryption else {}
     if settings.kind == "processes":
@@ -55,7 +59,7 @@ def make_cluster(settings: ClusterSettings) -> Any:
     own |= {"cores": settings.cores or 1, "processes": 1, "job_name": "kgica"}
     if settings.account:
         own["project" if settings.kind in ("sge", "lsf") else "account"] = settings.account
-    worker = ["--dashboard-address", f"{LOOPBACK}:0", *([] if settings.interface else ["--host", LOOPBACK])]
+    worker = ["--dashboard-address", f"{LOOPBACK}:0", *([] if interface else ["--host", LOOPBACK])]
     configured = dask.config.get(f"jobqueue.{settings.kind}.worker-extra-args", None) or []
     merged = {
         "scheduler_options": listen | dashboard | options.get("scheduler_options", {}),
@@ -66,7 +70,8 @@ def make_cluster(settings: ClusterSettings) -> Any:
     )
 
 
-def _join(address: str, timeout: float) -> Client:
+def _join(address: str) -> Client:
+    timeout = parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
     is_file = "://" not in address and not address.rpartition(":")[2].isdecimal()
     deadline = time.monotonic() + timeout
     if is_file and not os.path.isfile(address):

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +12,8 @@ import dask
 import numpy as np
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
+from dask.optimization import cull
+from dask.task_spec import Task
 from dask.tokenize import tokenize
 
 import kgica_dask
@@ -53,7 +55,7 @@ class Graph:
         self._folder = absolute(self.execution.checkpoints) if self.execution.checkpoints else None
         self._found = checkpoints.find(self._folder) if self._folder else {}
         self._shared: dict[str, Any] = {}
-        self._saved: set[str] = set()
+        self._saved: dict[str, _Call] = {}
 
     def share(self, value: Any) -> Delayed:
         """One node for a big value that many tasks read: an array, or a dict of arrays."""
@@ -66,9 +68,9 @@ class Graph:
         """Call `function` on nodes and small values. With `save` it must return a dict of arrays."""
         name, identity = _identify(function)
         key = f"{name}-{tokenize(kgica_dask.__version__, checkpoints.FORMAT_VERSION, identity, args)}"
-        call = _Call(function, key, save, self._folder, self._found.get(key), kgica_dask.__version__)
+        call = _Call(function, key, save, self._folder, self._found.get(key))
         if save:
-            self._saved.add(key)
+            self._saved[key] = call
         node: Delayed = delayed(call, name=name, traverse=False)(*args, dask_key_name=key)
         return node
 
@@ -83,10 +85,18 @@ class Graph:
         return dask.compute(nodes, scheduler=partial(self._run, label))[0]
 
     def _run(self, label: str, expression: Any, keys: Any) -> Any:
-        graph: Mapping[Any, Any] = expression.__dask_graph__()
-        saved = self._saved.intersection(graph)
-        if found := len(saved.intersection(self._found)):
-            log.info("%s: %d of %d tasks have checkpoints.", label, found, len(saved))
+        """A task with a checkpoint becomes a read, and what only it needed drops out of the graph."""
+        graph = dict(expression.__dask_graph__())
+        saved = {key: call for key, call in self._saved.items() if key in graph}
+        if reads := {key: Task(key, call.read) for key, call in saved.items() if call.found}:
+            log.info("%s: %d of %d tasks have checkpoints.", label, len(reads), len(saved))
+            try:
+                return self._schedule(label, cull(graph | reads, keys)[0], keys)
+            except _LostCheckpoint:
+                log.warning("A checkpoint is damaged. Each damaged one is computed again.")
+        return self._schedule(label, graph, keys)
+
+    def _schedule(self, label: str, graph: dict[Any, Any], keys: Any) -> Any:
         progress = partial(self.execution.progress or (lambda *_: None), label)
         # Importing distributed is slow, and without it there is no client.
         client = getattr(get_scheduler(), "__self__", None) if "distributed" in sys.modules else None
@@ -96,7 +106,7 @@ class Graph:
         from kgica_dask.execution.remote import run_on_cluster
 
         shared = {key: value for key, value in self._shared.items() if key in graph}
-        folder = self._folder if saved else None
+        folder = None if self._saved.keys().isdisjoint(graph) else self._folder
         return run_on_cluster(client, graph, keys, shared, folder, self.execution.timeout, progress)
 
 
@@ -108,14 +118,21 @@ def _identify(function: Any) -> tuple[str, Any]:
     return name, (function.__module__, function.__name__) if named else function
 
 
+class _LostCheckpoint(Exception):
+    pass
+
+
 class _Call:
     """A task as a worker runs it."""
 
-    def __init__(
-        self, function: Callable[..., Any], key: str, save: bool, folder: str | None, found: str | None, version: str
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], key: str, save: bool, folder: str | None, found: str | None):
         self.function, self.key, self.save = function, key, save
-        self.folder, self.found, self.version = folder, found, version
+        self.folder, self.found, self.version = folder, found, kgica_dask.__version__
+
+    def read(self) -> checkpoints.Arrays:
+        if (loaded := checkpoints.load(str(self.folder), self.key, self.found)) is None:
+            raise _LostCheckpoint(self.key)
+        return loaded
 
     def __call__(self, *args: Any) -> Any:
         if self.version != kgica_dask.__version__:  # A worker may join after the first check.

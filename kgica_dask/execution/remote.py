@@ -53,11 +53,11 @@ def run_on_cluster(
             progress(len(graph), len(graph))
             return results
         except KilledWorker as error:
-            raise ClusterError(f"Workers keep dying in the task {error.task}. Give each more memory.") from None
+            raise ChildProcessError(f"Workers keep dying in the task {error.task}. Give each more memory.") from None
         except Exception as error:
             if client.scheduler_comm is not scheduler or scheduler.closed():
                 raise ClusterError(_LOST) from None
-            if not isinstance(error, CancelledError | CommClosedError):
+            if not isinstance(error, CancelledError | CommClosedError | TimeoutError):
                 raise
             log.warning("A worker was lost with data that the run needs. Sending the data again.")
         finally:

@@ -35,7 +35,7 @@ class ClusterSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
     interface: str | None = None
     """The network interface to listen on, as in "ib0". Default: loopback."""
     timeout: Annotated[float, Meta(gt=0)] = 600.0
-    """Seconds to wait for a scheduler file, and while there is no worker."""
+    """Seconds to wait while there is no worker."""
     options: dict[str, Any] | None = None
     """Further keywords for Dask's cluster class."""
 

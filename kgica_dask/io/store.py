@@ -33,8 +33,8 @@ _KEYS = {"name": "default", "separator": "."}  # No folder per row of chunks: cl
 def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Callable[[Any], Any] | None = None) -> str:
     """Write a Dataset and return its hash. An older store of the same kind is replaced once the new one is whole.
 
-    Dask-backed variables stream chunk by chunk, and keep their chunks. `compute` runs that graph, as in
-    `lambda node: graph.compute(node, "Scanning")`.
+    Dask-backed variables stream chunk by chunk, and keep their chunks; others may name theirs in `encoding`.
+    `compute` runs the graph, as in `lambda node: graph.compute(node, "Scanning")`.
     """
     url = absolute(url)
     check_replaceable(url, kind)
@@ -126,16 +126,19 @@ def _zarr_store(url: str, read_only: bool = False) -> Store:
 
 
 def _storable(dataset: xr.Dataset) -> xr.Dataset:
+    asked = {name: variable.encoding.get("chunks", ()) for name, variable in dataset.variables.items()}
     dataset = dataset.drop_encoding()
     for name, variable in list(dataset.variables.items()):
         if variable.chunks:  # Zarr needs equal chunks.
             dataset[name] = variable.chunk({dim: max(sizes) for dim, sizes in variable.chunksizes.items()})
         elif variable.dtype == object and not variable.size:  # Xarray would take it for numbers.
             dataset[name] = variable.astype(np.dtypes.StringDType())
-    for variable in dataset.variables.values():
+    for name, variable in dataset.variables.items():
         # The negative level still removes runs, and spends no time on the noise in measured values.
         variable.encoding = {"chunk_key_encoding": _KEYS, "compressors": [ZstdCodec(level=-1)]}
-        if not variable.chunks and variable.nbytes <= _ONE_CHUNK_BYTES:
+        if not variable.chunks and len(asked[name]) == variable.ndim:
+            variable.encoding["chunks"] = asked[name]
+        elif not variable.chunks and variable.nbytes <= _ONE_CHUNK_BYTES:
             variable.encoding["chunks"] = tuple(max(size, 1) for size in variable.shape)
     return dataset
 

@@ -17,9 +17,9 @@ from kgica_dask.execution.graph import Execution
 from kgica_dask.io.locations import absolute, join, list_names, locate, redact, remove, write_bytes
 from kgica_dask.io.lock import locked
 from kgica_dask.io.provenance import RESULTS, plain, provenance
-from kgica_dask.io.store import check_replaceable, read_record, write_store
+from kgica_dask.io.store import check_replaceable, write_store
 from kgica_dask.io.tables import write_table
-from kgica_dask.workflow.registry import find_analysis
+from kgica_dask.workflow.registry import find_analysis, find_function
 from kgica_dask.workflow.state import (
     CHECKPOINTS,
     JOURNAL,
@@ -27,7 +27,9 @@ from kgica_dask.workflow.state import (
     REPORT,
     SUMMARY,
     WORK,
+    changed_tables,
     hash_file,
+    read_attributes,
     read_json,
     read_summary,
     write_json,
@@ -67,9 +69,9 @@ def save_result(
 
 def describe_request(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """The checked settings and the hashes of the inputs."""
-    analysis = find_analysis(name)
-    named = inspect.signature(analysis.compute).parameters
-    settings = analysis.settings.parse({key: value for key, value in arguments.items() if key not in named})
+    function, kind = find_function(name)
+    named = inspect.signature(function).parameters
+    settings = kind.parse({key: value for key, value in arguments.items() if key not in named})
     return provenance(name, settings, {key: value for key, value in arguments.items() if key in named})
 
 
@@ -114,19 +116,17 @@ def _claimed(
 def _our_files(out: str, request: str, overwrite: bool) -> set[str]:
     """The files of an earlier result, which this run may replace."""
     summary = read_summary(out)
-    held = summary or (read_record(join(out, RESULTS)) and read_json(join(out, RESULTS, "zarr.json"))["attributes"])
+    held = summary or read_attributes(join(out, RESULTS))
     if not held:
         return set()
+    if not overwrite and (changed := changed_tables(out)):
+        raise InputError(f"{redact(join(out, changed[0]))} has changed since it was written. --overwrite replaces it.")
     if held["request"] != request and not overwrite:
         raise InputError(
             f"{redact(out)} holds the result of '{held['analysis']}' with other inputs or settings. "
             "Choose another folder, or pass --overwrite to replace it."
         )
-    tables = {name: digest for name, digest in summary.get("files", {}).items() if name != RESULTS}
-    for name, digest in tables.items():
-        if not overwrite and hash_file(join(out, name)) not in (digest, None):
-            raise InputError(f"{redact(join(out, name))} has changed since it was written. --overwrite replaces it.")
-    return {SUMMARY, REPORT, *held["tables"]}
+    return {SUMMARY, REPORT, *held.get("tables", summary.get("files", ()))} - {RESULTS}
 
 
 def _check_free(out: str, names: set[str]) -> None:

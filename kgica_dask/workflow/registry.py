@@ -1,9 +1,12 @@
 """The analyses that write an output folder."""
 
+from collections.abc import Callable
 from importlib import import_module
+from typing import Any
 
 from kgica_dask.errors import InputError
 from kgica_dask.io.results import Analysis
+from kgica_dask.settings import Settings
 
 MODULES = {
     "rank": "ranking.rank",
@@ -20,3 +23,14 @@ def find_analysis(name: str) -> Analysis:
         raise InputError(f"There is no analysis '{name}'. Choose from: {', '.join(MODULES)}.")
     analysis: Analysis = import_module(f"kgica_dask.{MODULES[name]}").ANALYSIS
     return analysis
+
+
+def find_function(name: str) -> tuple[Callable[..., Any], type[Settings]]:
+    """The public function and its settings. A motif scan has both, but writes a store and no folder."""
+    if name == "motifs":
+        from kgica_dask.motifs.scan import scan_motifs
+        from kgica_dask.motifs.settings import ScanSettings
+
+        return scan_motifs, ScanSettings
+    analysis = find_analysis(name)
+    return analysis.compute, analysis.settings

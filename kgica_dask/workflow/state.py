@@ -10,7 +10,7 @@ from kgica_dask.execution import checkpoints
 from kgica_dask.io.locations import join, read_bytes, write_bytes
 from kgica_dask.io.lock import is_locked
 from kgica_dask.io.provenance import RESULTS
-from kgica_dask.io.store import check_store
+from kgica_dask.io.store import check_store, read_record
 
 SUMMARY, REPORT = "summary.json", "report.html"
 WORK = ".kgica"
@@ -21,6 +21,8 @@ LOCK, JOURNAL, CHECKPOINTS = f"{WORK}/lock", f"{WORK}/journal.json", f"{WORK}/ch
 class Status:
     state: Literal["finished", "running", "failed", "interrupted", "damaged", "waiting"]
     detail: str = ""
+    bad_input: bool = False
+    """It failed, and will fail again until an input is put right."""
 
 
 def read_json(url: str) -> dict[str, Any]:
@@ -42,9 +44,19 @@ def read_summary(out: str) -> dict[str, Any]:
     return summary if {"analysis", "request", "files"} <= summary.keys() else {}
 
 
+def read_attributes(store: str) -> dict[str, Any]:
+    """Empty unless the store is a finished one of ours."""
+    return dict(read_json(join(store, "zarr.json"))["attributes"]) if read_record(store) else {}
+
+
 def hash_file(url: str) -> str | None:
     content = read_bytes(url)
     return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+def changed_tables(out: str) -> list[str]:
+    files = read_summary(out).get("files", {})
+    return [name for name in files if name != RESULTS and hash_file(join(out, name)) not in (files[name], None)]
 
 
 def folder_status(out: str) -> Status:
@@ -62,7 +74,7 @@ def folder_status(out: str) -> Status:
         return check_files(out, summary)
     return (
         Status("damaged", f"{SUMMARY} is missing or cut short.")
-        if read_json(join(out, RESULTS, "zarr.json"))
+        if read_record(join(out, RESULTS))
         else Status("waiting")
     )
 

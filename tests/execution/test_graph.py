@@ -39,6 +39,15 @@ def test_only_new_tasks_run(tmp_path, place):
     assert powers(folder, values=(1, 2, 4)) == list(range(20))
 
 
+def test_what_only_a_saved_task_needed_is_not_run_again(tmp_path):
+    for expected in ([2], []):
+        calls.clear()
+        graph = Graph(Execution(checkpoints=tmp_path))
+        total = graph.task(add, [graph.task(power, np.arange(4), 2)], save=True)
+        assert graph.compute(total, "Total")["sum"] == 14
+        assert calls == expected
+
+
 def test_another_version_does_not_resume(tmp_path, monkeypatch):
     powers(tmp_path)
     monkeypatch.setattr(kgica_dask, "__version__", "0.0.1")
