@@ -1,0 +1,40 @@
+"""A time course in which the first genes respond."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from kgica_dask.kernels.random import stream
+
+
+def simulate_timecourse(
+    genes: int = 2000,
+    *,
+    times: Sequence[float] = (0, 2, 4, 8, 12, 24),
+    groups: Sequence[str] = ("treated",),
+    replicates: int = 3,
+    responders: int = 0,
+    individual_sd: float = 0.0,
+    missing: float = 0.0,
+    seed: int = 0,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Log expression (gene, sample), and a sheet with the columns time, group and individual.
+
+    Responders rise or fall and then recover, in the first group only. Each replicate of a group is one individual.
+    """
+    rng = stream(seed, "simulate timecourse")
+    sheet = pd.DataFrame(
+        [(f"{g}{r + 1}_{t:g}", t, g, f"{g}{r + 1}") for g, r, t in product(groups, range(replicates), times)],
+        columns=["sample", "time", "group", "individual"],
+    ).set_index("sample")
+    individual, names = pd.factorize(sheet["individual"])
+    values = rng.normal(8, 1.5, (genes, 1)) + rng.normal(0, individual_sd, (genes, len(names)))[:, individual]
+    values += rng.lognormal(-1.2, 0.3, (genes, 1)) * rng.standard_normal(values.shape)
+    phase = (sheet["time"].to_numpy() - min(times)) / np.ptp(times) / rng.uniform(0.15, 0.8, (responders, 1))
+    height = rng.choice([-1, 1], (responders, 1)) * rng.uniform(1, 2.5, (responders, 1))
+    values[:responders] += height * phase * np.exp(1 - phase) * (sheet["group"] == groups[0]).to_numpy()
+    values[rng.random(values.shape) < missing] = np.nan
+    index = pd.Index([f"gene{row:05d}" for row in range(genes)], name="gene")
+    return pd.DataFrame(values, index, sheet.index), sheet

@@ -1,0 +1,25 @@
+"""EDGE's ranking without its bootstrap, as a baseline that uses no known genes."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from kgica_dask.io.samples import SheetSource
+from kgica_dask.kernels.nested import compare_models
+from kgica_dask.kernels.splines import Floats
+from kgica_dask.timecourse.design import choose_design
+from kgica_dask.timecourse.sheet import read_times, usable_samples
+
+
+def score_edge(
+    values: xr.DataArray, sheet: SheetSource, time: str, group: str | None = None, individual: str | None = None
+) -> tuple[Floats, pd.DataFrame]:
+    """Each gene's change over time within groups, and each sample's time and group.
+
+    The pooled bootstrap's p-value falls as this score rises, so both give the same order.
+    """
+    described = read_times(sheet, values["sample"].values, time, group, individual)
+    samples, _ = usable_samples(described)
+    matrix = np.asarray(values.sel(sample=samples.index.to_numpy()), np.float64)
+    fit = compare_models(matrix, *choose_design(matrix, samples, between=False).basis())
+    return fit.comparable, described[["time", "group"]]

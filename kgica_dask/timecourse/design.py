@@ -1,0 +1,142 @@
+"""The null and full models of a time course, and the choice of the spline's dimension."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from kgica_dask.errors import InputError, listing
+from kgica_dask.kernels.nested import column_space, nested_basis
+from kgica_dask.kernels.splines import Floats, spline_basis, spline_knots
+
+_MOST_DIMENSIONS = 12
+_MOST_EIGENGENES = 5
+
+
+@dataclass(frozen=True)
+class Design:
+    """Full model: a level per individual and a curve per group. Null: one shared curve (between), or no curves."""
+
+    samples: pd.DataFrame
+    """Columns time, group and individual."""
+    between: bool
+    knots: Mapping[str, Floats]
+    """By group."""
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        return {group: len(knots) - 1 for group, knots in self.knots.items()}
+
+    @property
+    def individuals(self) -> Floats:
+        return _indicators(self.samples["individual"])
+
+    @property
+    def nested(self) -> bool:
+        """Whether each individual is in one group, so that a constant offset between groups cannot be tested."""
+        return bool(self.samples.groupby("individual")["group"].nunique().max() == 1)
+
+    def curves(self, time: Floats, group: ArrayLike) -> list[Floats]:
+        """Each group's spline columns at these points; zero at other groups' points."""
+        return [
+            np.where(np.reshape(np.asarray(group) == name, (-1, 1)), spline_basis(time, knots), 0)
+            for name, knots in self.knots.items()
+        ]
+
+    def matrices(self) -> tuple[Floats, Floats]:
+        """The null and the full design matrix."""
+        curves = self.curves(self.samples["time"].to_numpy(), self.samples["group"])
+        shared = np.sum(curves, axis=0) if self.between else _indicators(self.samples["group"])
+        return np.hstack([self.individuals, shared]), np.hstack([self.individuals, *curves])
+
+    def basis(self) -> tuple[Floats, int]:
+        """See `nested_basis`. Raises if the samples cannot support the test."""
+        basis, null_rank = nested_basis(*self.matrices())
+        if basis.shape[1] == null_rank:
+            raise InputError(
+                "Nothing is left to test once each individual has its own level: no individual was sampled at "
+                "several times, or in several groups. Leave out --individual."
+            )
+        if basis.shape[1] == len(basis):
+            remedies = ["lower --dimension"] * (max(self.dimensions.values()) > 1)
+            remedies += ["leave out --individual"] * (self.individuals.shape[1] > 1)
+            remedies += ["leave out --group"] * (len(self.knots) > 1)
+            raise InputError(
+                f"The model has as many parameters as there are samples ({len(basis)}), which leaves no residual "
+                f"degrees of freedom to measure noise. To get some, {', or '.join([*remedies, 'add samples'])}."
+            )
+        return basis, null_rank
+
+
+def choose_design(values: Floats, samples: pd.DataFrame, *, between: bool, dimension: int | None = None) -> Design:
+    """Groups that are compared share their knots. Otherwise each is a series with its own clock and dimension."""
+    names = list(samples["group"].unique())
+    if between:
+        _check_overlap(samples)
+    knots: dict[str, Floats] = {}
+    for part in [names] if between else [[name] for name in names]:
+        rows = samples["group"].isin(part).to_numpy()
+        times = samples[rows].groupby("group")["time"].nunique()
+        if dimension and dimension >= times.max():
+            raise InputError(
+                f"A spline of dimension {dimension} needs {dimension + 1} different times, and there are "
+                f"{times.max()}{f' in {listing(part)}' if len(names) > 1 else ''}. "
+                f"Lower --dimension to {times.max() - 1} or less, or leave it out."
+            )
+        candidates = [
+            Design(samples[rows], between, dict.fromkeys(part, spline_knots(samples["time"].to_numpy()[rows], each)))
+            for each in ([dimension] if dimension else range(1, min(times.max() - 1, _MOST_DIMENSIONS) + 1))
+        ]
+        knots |= (_best(values[:, rows], candidates) if len(candidates) > 1 else candidates[0]).knots
+    return Design(samples, between, knots)
+
+
+def _best(values: Floats, candidates: list[Design]) -> Design:
+    """The design that predicts the leading eigengenes best, by generalised cross-validation."""
+    eigengenes = _eigengenes(values, column_space(candidates[0].individuals))
+
+    def error(design: Design) -> float:
+        basis = column_space(design.matrices()[1])
+        spare = len(basis) - basis.shape[1]
+        # Eigengenes are far less noisy than genes, and would spend the degrees of freedom that the test needs.
+        if spare < max(3, len(basis) / 3):
+            return np.inf
+        return float(np.sum((eigengenes - basis @ (basis.T @ eigengenes)) ** 2) / spare**2)
+
+    return min(candidates, key=error)
+
+
+def _eigengenes(values: Floats, levels: Floats) -> Floats:
+    """(sample, pattern): the first pattern and any others that stand above noise, each scaled by its strength."""
+    seen = ~np.isnan(values)
+    means = np.nansum(values, axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    centred = np.where(seen, values - means, 0)
+    centred -= (centred @ levels) @ levels.T
+    strength, patterns = np.linalg.eigh(centred.T @ centred)
+    strength, patterns = np.maximum(strength[levels.shape[1] :], 0), patterns[:, levels.shape[1] :]
+    # The upper edge of the Marchenko-Pastur law, with the median eigenvalue as the noise level.
+    edge = np.median(strength) * (1 + np.sqrt(len(strength) / len(values))) ** 2 if len(strength) else 0
+    count = int(np.clip(np.sum(strength > edge), 1, _MOST_EIGENGENES))
+    scaled: Floats = (patterns * np.sqrt(strength))[:, -count:]
+    return scaled
+
+
+def _indicators(labels: "pd.Series[str]") -> Floats:
+    codes, names = pd.factorize(labels)
+    return np.eye(len(names))[codes]
+
+
+def _check_overlap(samples: pd.DataFrame) -> None:
+    spans = samples.groupby("group")["time"].agg(["min", "max"])
+    if len(spans) < 2:
+        raise InputError(
+            "A test between groups needs two groups that were each sampled at several times. "
+            "Name their column with --group, or test for change over time with --test within."
+        )
+    if spans["min"].max() > spans["max"].min():
+        raise InputError(
+            f"Group {spans['max'].idxmin()} ends before group {spans['min'].idxmax()} starts, so their curves cannot "
+            "be compared. For series on separate clocks, use --test within."
+        )

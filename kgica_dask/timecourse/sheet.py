@@ -1,0 +1,73 @@
+"""Each sample's time, group and individual."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from kgica_dask.errors import InputError, listing
+from kgica_dask.io.samples import SheetSource, read_sample_sheet
+from kgica_dask.io.text import find_column
+
+_BLANK = ("", "na", "n/a", "#n/a", "nan")
+_TIME = re.compile(r"(\D*?)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(\D*)")
+
+
+def read_times(
+    sheet: SheetSource, names: Iterable[str], time: str, group: str | None, individual: str | None
+) -> pd.DataFrame:
+    """Columns time (NaN if none), group and individual ("" if not asked for), in the order of `names`."""
+    names = list(names)
+    table = read_sample_sheet(sheet, names, partial=True).reindex(names, fill_value="")
+
+    def column(name: str) -> "pd.Series[str]":
+        return table.iloc[:, find_column(table.columns, name, "The sample sheet")]
+
+    described = pd.DataFrame({"time": _numbers(column(time), time), "group": "", "individual": ""}, index=table.index)
+    for role, name in (("group", group), ("individual", individual)):
+        if name is not None:
+            described[role] = column(name)
+            if len(blank := described.index[(described[role] == "") & described["time"].notna()]):
+                raise InputError(f"Column '{name}' of the sample sheet is blank for {listing(blank)}. Fill it in.")
+    return described
+
+
+def usable_samples(described: pd.DataFrame, groups: Sequence[str] | None = None) -> tuple[pd.DataFrame, list[str]]:
+    """The samples that lie on a curve, in an order that doesn't depend on the file's, and notes on the others."""
+    notes = []
+    if groups:
+        if absent := sorted(set(groups) - set(described["group"])):
+            known = listing(sorted(set(described["group"]) - {""}), 20)
+            remedy = f"The groups are: {known}." if known else "Name the column of groups with --group."
+            raise InputError(f"There is no group {listing(absent)}. {remedy}")
+        described = described[described["group"].isin(groups)]
+    if len(untimed := described.index[described["time"].isna()]):
+        notes.append(f"Left out {len(untimed)} samples that have no time in the sample sheet: {listing(untimed)}.")
+    samples = described.dropna(subset="time")
+    moving = samples.groupby("group")["time"].transform("nunique") > 1
+    if not moving.any():
+        raise InputError("No group has samples at two different times. Check the columns given as --time and --group.")
+    if not moving.all():
+        names = listing(samples["group"][~moving].unique())
+        notes.append(f"A group sampled at one time has no curve, so {(~moving).sum()} samples were left out: {names}.")
+    return samples[moving].sort_index().sort_values(["group", "time", "individual"], kind="stable"), notes
+
+
+def _numbers(texts: "pd.Series[str]", column: str) -> "pd.Series[float]":
+    """Times may carry a unit or a prefix, such as 6h or day 3, if all carry the same."""
+    times, units = pd.Series(np.nan, texts.index), {}
+    for sample, text in texts.items():
+        if text.lower() in _BLANK:
+            continue
+        if not (parts := _TIME.fullmatch(text.lower().replace("\N{MINUS SIGN}", "-"))):
+            raise InputError(
+                f"The time of sample {sample} in column '{column}' is '{text}'. "
+                "Write a number, such as 1.5 or 6h, or leave it blank to leave the sample out."
+            )
+        times[sample] = float(parts[2])
+        if float(parts[2]):
+            units[parts[1].strip(), parts[3].strip(" .").removesuffix("s")] = text
+    if len(units) > 1:
+        raise InputError(f"Column '{column}' mixes units: {listing(units.values())}. Give all times in one unit.")
+    return times
