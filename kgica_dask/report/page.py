@@ -1,0 +1,114 @@
+"""One self-contained HTML page for a result."""
+
+import gzip
+import hashlib
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import msgspec
+import xarray as xr
+from markupsafe import Markup, escape
+
+from kgica_dask.errors import InputError, listing
+from kgica_dask.io.locations import Location, join, write_bytes
+from kgica_dask.io.results import open_result
+from kgica_dask.report.citations import number_citations
+from kgica_dask.report.content import Page, Plot, Table
+from kgica_dask.report.style import HALF, figure_bytes, save_figure
+
+_PAGE_ROWS = 15
+# Keeps the page under 5 MB, so that it can be mailed. About 150,000 genes fit.
+_TABLE_BYTES = 3_000_000
+_FORMATS = ("svg", "pdf", "png")
+
+
+def render_report(result: xr.Dataset) -> str:
+    """The report of any analysis, as HTML that needs no other file and no network."""
+    page = _page(result)
+    folder = files("kgica_dask.report") / "templates"
+    template, style, script = ((folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
+    methods, references = number_citations(page.methods)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["options"] = _mark_options
+    return environment.from_string(template).render(
+        page=page,
+        methods=methods,
+        references=references,
+        notes=result.attrs.get("notes", []),
+        provenance=_provenance(result.attrs),
+        draw=lambda plot: _draw(plot, result),
+        pack=_pack,
+        page_rows=_PAGE_ROWS,
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def write_report(folder: Location, figures: Iterable[str] = ()) -> str:
+    """Rebuild an output folder's report.html, and save its plots under figures/ as any of "svg", "pdf" and "png"."""
+    kinds = [kind.strip().lower() for kind in figures]
+    if unknown := [kind for kind in kinds if kind not in _FORMATS]:
+        raise InputError(f"Figures cannot be saved as '{listing(unknown)}'. Choose from: {listing(_FORMATS)}.")
+    result = open_result(folder)
+    write_bytes(url := join(folder, "report.html"), render_report(result).encode())
+    for plot in report_plots(result) if kinds else ():
+        figure = plot.draw(result)
+        for kind in kinds:
+            save_figure(figure, join(folder, "figures", f"{plot.draw.__name__}.{kind}"))
+    return url
+
+
+def report_plots(result: xr.Dataset) -> list[Plot]:
+    """The plots that this result's report shows."""
+    return [part for section in _page(result).sections for part in section.parts if isinstance(part, Plot)]
+
+
+def _page(result: xr.Dataset) -> Page:
+    page: Page = import_module(f"kgica_dask.report.pages.{result.attrs['analysis']}").page(result)
+    return page
+
+
+def _draw(plot: Plot, result: xr.Dataset) -> tuple[Markup, bool]:
+    """Inline SVG, and whether it needs the page's whole width. Matplotlib escapes the text in it."""
+    figure = plot.draw(result)
+    svg = figure_bytes(figure, "svg").decode()
+    # Every figure numbers its groups from one, and ids must be unique in a page.
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+    return Markup(re.sub(r"\n\s*", " ", svg)), figure.get_figwidth() > HALF
+
+
+def _mark_options(text: str) -> Markup:
+    """Set command-line options as code, which also keeps a line from breaking after their dashes."""
+    return Markup(re.sub(r"(?<= )--[a-z][a-z-]+", r"<code>\g<0></code>", escape(text)))
+
+
+def _pack(table: Table) -> tuple[str, int]:
+    """A table's columns as compressed JSON in base 64, and how many rows that holds."""
+    rows = len(table.columns[0].cells)
+    while True:
+        packed = gzip.compress(msgspec.json.encode([each.cells[:rows] for each in table.columns]), 2, mtime=0)
+        if len(packed) <= _TABLE_BYTES:
+            return b64encode(packed).decode(), rows
+        rows = int(0.95 * rows * _TABLE_BYTES / len(packed))
+
+
+def _provenance(attrs: Mapping[str, Any]) -> dict[str, list[tuple[str, str]]]:
+    groups = {name.capitalize(): attrs.get(name) for name in ("inputs", "settings", "versions")}
+    return {title: list(_flatten(values)) for title, values in groups.items() if values}
+
+
+def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for key, each in value.items():
+            yield from _flatten(each, f"{name} {key}".strip())
+    elif isinstance(value, list) and any(isinstance(each, Mapping) for each in value):
+        for each in value:
+            yield from _flatten(each, name)
+    elif value is not None and value != []:
+        yield name, listing(value, 50) if isinstance(value, list) else str(value)

@@ -1,0 +1,1 @@
+"""One module for each analysis, whose `page(result)` says what its report holds."""

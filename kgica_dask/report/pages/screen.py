@@ -1,0 +1,60 @@
+"""The report of `kgica screen`."""
+
+import xarray as xr
+
+from kgica_dask.ranking.screen import gene_set_table, headline
+from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values, words
+from kgica_dask.report.pages.shared import CONSENSUS, decomposition, preparation, software
+from kgica_dask.report.plots import screen as plots
+
+
+def page(result: xr.Dataset) -> Page:
+    summary, settings, rows = result.attrs["summary"], result.attrs["settings"], gene_set_table(result)
+    table = Table(
+        "All gene sets, the clearest first",
+        [
+            words("Gene set", rows["gene_set"]),
+            numbers("Genes", rows["size"], ".0f"),
+            numbers("AUC", rows["auc"], ".3f", "the chance that a held-out member outranks a gene outside the set."),
+            numbers("Random", rows["null_auc"], ".3f", "what random lists of like level and variance reach."),
+            p_values("p", rows["p_value"]),
+            p_values("q", rows["q_value"], "the false discovery rate."),
+            words("Top new candidates", rows["top_candidates"], "follow these up only for a significant set."),
+        ],
+        "The same table is in gene_sets.tsv. For a set's full ranking, run kgica rank with --known FILE.gmt#NAME.",
+        searchable=True,
+    )
+    evidence = [
+        Plot(
+            plots.auc_by_set_size,
+            "Which sets predict their own members?",
+            "A small set, or one of very variable genes, can reach a high AUC by chance: go by the q-value.",
+        ),
+        Plot(plots.set_p_values, "Is there signal?", "Sets with signal pile up near zero."),
+    ]
+    top = Plot(plots.top_gene_sets, "The top sets", "A set has signal when its point lies well right of its grey bar.")
+    methods = [
+        preparation(result),
+        f"We screened {count(summary['n_sets'], 'gene set')} with at least {settings['min_size']} measured genes in a "
+        f"matrix of {summary['n_genes']:,} genes and {summary['n_samples']:,} samples, by a consensus that extends "
+        f"knowledge-guided multi-scale ICA [chen2008], {software(result)}.",
+        decomposition(result),
+        f"Each set served in turn as the known genes. {CONSENSUS}",
+        f"AUCs came from {settings['folds']}-fold cross-validation.",
+        f"Each set's leave-one-out AUC was compared with those of up to {rows['permutations'].max():,} random lists "
+        "matched for size, expression level and variance, stopping early for unpromising sets [besag1991].",
+        "P-values were corrected by the Benjamini-Hochberg procedure [benjamini1995].",
+    ]
+    facts = {
+        "sets at q < 0.05": summary["n_significant"],
+        "sets tested": summary["n_sets"],
+        "genes": summary["n_genes"],
+        "samples": summary["n_samples"],
+    }
+    return Page(
+        "Gene-set screen",
+        headline(result).splitlines(),
+        {meaning: f"{number:,}" for meaning, number in facts.items()},
+        [Section("Gene sets", [top, table]), Section("Evidence", evidence)],
+        methods,
+    )

@@ -1,0 +1,160 @@
+"""Plots of a ranking's genes, modes and samples."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from kgica_dask.report.plots.shared import (
+    Array,
+    column_labels,
+    gene_names,
+    heat_map,
+    name_columns,
+    name_groups,
+    runs,
+    similar_order,
+)
+from kgica_dask.report.style import (
+    BLUE,
+    FULL,
+    GREY,
+    HALF,
+    ORANGE,
+    PALE,
+    canvas,
+    chart,
+    label,
+    name_rows,
+    plot,
+    series,
+    text_width,
+)
+
+
+@plot
+def top_gene_heat_map(result: xr.Dataset, genes: int = 40) -> Figure:
+    """The top genes over samples; a star marks a known gene. A result holds the profiles of the top 50."""
+    top = similar_order(result["top_profile"].values[:genes])
+    rows = np.argsort(result["rank"].values)[top]
+    order, columns, groups, axis = _sample_axis(result)
+    names = [
+        "* " * bool(result["known"].values[row]) + name
+        for row, name in zip(rows, gene_names(result)[rows], strict=True)
+    ]
+    return heat_map(result["top_profile"].values[top][:, order], names, columns, groups, axis)
+
+
+@plot
+def candidate_network(result: xr.Dataset, genes: int = 15) -> Figure:
+    """The top new candidates, each joined to the known genes that it resembles most."""
+    names, order = gene_names(result), np.argsort(result["rank"].values)
+    order = order[~result["known"].values[order] & (result["similar_gene"].values[order, 0] >= 0)][: 20 * genes]
+    top = order[~pd.Index(names[order]).duplicated()][:genes]
+    linked = result["similar_gene"].values[top] >= 0
+    similarity, sources = result["similar_r"].values[top][linked], np.nonzero(linked)[0]
+    partners = result["similar_gene"].values[top][linked]
+    targets, known = pd.factorize(names[partners])
+    left = np.linspace(0, 1, len(top))
+    for _ in range(5):  # Each side moves to the mean height of its partners, which untangles the lines.
+        right = _spread(np.bincount(targets, left[sources]) / np.bincount(targets))
+        left = _spread(np.bincount(sources, right[targets]) / np.bincount(sources))
+    sides = [[label(name, 16) for name in side] for side in (names[top], known)]
+    margins = [max(text_width(side) + 0.2, 0.9) for side in sides]
+    height = max(1.5, 0.16 * max(map(len, sides)))
+    figure = canvas(HALF, height, left=margins[0], right=margins[1], top=0.4, bottom=0.12)
+    axes = figure.add_subplot(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[], frame_on=False)
+    lines = [[(0, start), (1, end)] for start, end in zip(left[sources], right[targets], strict=True)]
+    widths = 0.3 + 1.5 * similarity**4
+    axes.add_collection(LineCollection(lines, colors=GREY, linewidths=widths, alpha=0.6, clip_on=False))
+    for x, heights, title, colour, marker in (
+        (0, left, "Candidates", BLUE, "o"),
+        (1, right, "Known genes", ORANGE, "s"),
+    ):
+        axes.plot([x] * len(heights), heights, marker, color=colour, markersize=6, clip_on=False)
+        axes.text(x, -0.2 / height, title, ha="center", weight="bold")
+        for name, y in zip(sides[x], heights, strict=True):
+            axes.text(1.04 if x else -0.04, y, name, ha="left" if x else "right", va="center")
+    return figure
+
+
+@plot
+def mode_profiles(result: xr.Dataset, modes: int = 5) -> Figure:
+    """The heaviest modes over samples, or over time in each group."""
+    weights, stability = result["mode_weight"].values[:modes], result["mode_stability"].values
+    shown = range(max(1, np.count_nonzero(weights)))
+    order, columns, groups, axis = _sample_axis(result)
+    times = result["sample_time"].values[order] if "sample_time" in result else np.full(len(order), np.nan)
+    # Each group has room for its samples, and its own clock within that room.
+    places, courses = np.arange(len(order), dtype=float), []
+    for _, start, end in runs(groups):
+        timed = start + np.flatnonzero(np.isfinite(times[start:end]))
+        if len(timed) and np.ptp(times[timed]):
+            places[timed] = np.interp(times[timed], times[timed[[0, -1]]], timed[[0, -1]])
+            courses.append(timed)
+    ticks, margin = column_labels(columns, places)
+    figure = canvas(FULL, 0.62 * len(shown) + 0.3, left=1.15, top=0.26, bottom=margin + 0.22)
+    axes = figure.add_subplot(xlim=(-0.5, len(order) - 0.5), ylim=(len(shown) - 0.5, -0.5), xticks=[], yticks=[])
+    axes.hlines(shown, -0.5, len(order) - 0.5, color=PALE, linewidth=0.6)
+    for mode in shown:
+        profile = result["mode_profile"].values[mode, order]
+        heights = mode - 0.44 * profile / max(np.abs(profile).max(), 1e-30)
+        if courses:
+            axes.plot(places, heights, "o", color=BLUE, markersize=2.5)
+        else:  # Lines would suggest an order that samples need not have.
+            axes.stairs(heights, np.arange(len(order) + 1) - 0.5, baseline=mode, fill=True, color=BLUE)
+        for timed in courses:
+            steps, step = np.unique(places[timed], return_inverse=True)
+            axes.plot(steps, np.bincount(step, heights[timed]) / np.bincount(step), color=BLUE)
+    stable = [f"\nstability {each:.2f}" if np.isfinite(each) else "" for each in stability]
+    name_rows(axes, [f"Mode {at + 1}\nweight {weights[at]:.2f}{stable[at]}" for at in shown])
+    name_columns(axes, ticks)
+    name_groups(axes, groups)
+    for _, start, _ in runs(groups)[1:]:
+        axes.axvline(start - 0.5, color=GREY, linewidth=0.8)
+    figure.supxlabel(axis, size="medium", y=0.04 / figure.get_figheight())
+    return figure
+
+
+@plot
+def sample_pca(result: xr.Dataset) -> Figure:
+    """Samples on their first two principal components."""
+    points, shares = result["sample_pc"].values, result["pc_variance"].values
+    groups = result["sample_group"].values if "sample_group" in result else np.full(len(points), "", object)
+    names = pd.unique(groups) if 1 < len(set(groups)) <= 9 else []
+    styles = [series(number) | {"linestyle": ""} for number in range(len(names))]
+    legend = [(label(name or "No group"), style) for name, style in zip(names, styles, strict=True)]
+    figure, axes = chart(*(f"PC{at + 1} ({shares[at]:.0%} of variance)" for at in (0, 1)), left=0.7, legend=legend)
+    for name, style in zip(names, styles, strict=True):
+        axes.plot(*points[groups == name].T, **style)
+    if not legend:
+        axes.plot(*points.T, "o", color=BLUE)
+    axes.margins(0.1)
+    # The outermost samples are named, as far as their labels keep clear of each other.
+    places = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-30)
+    named: list[int] = []
+    for at in np.argsort(-np.linalg.norm(points - np.median(points, axis=0), axis=1))[: 16 if len(points) <= 16 else 5]:
+        if all(np.any(np.abs(places[at] - places[other]) > (0.45, 0.07)) for other in named):
+            named.append(at)
+            side = -1 if places[at, 0] > 0.5 else 1
+            text, align = label(result["sample"].values[at], 16), "right" if side < 0 else "left"
+            axes.annotate(text, points[at], (4 * side, 3), textcoords="offset points", ha=align, size=8, color=GREY)
+    return figure
+
+
+def _spread(heights: Array) -> Array:
+    """Evenly spaced, in the same order."""
+    spaced: Array = np.linspace(0, 1, len(heights))[np.argsort(np.argsort(heights, kind="stable"))]
+    return spaced
+
+
+def _sample_axis(result: xr.Dataset) -> tuple[Array, list[str], Array, str]:
+    """The samples' order, labels and groups, and the axis's name."""
+    names = result["sample"].values
+    if "sample_time" not in result:
+        return np.arange(len(names)), names.tolist(), np.full(len(names), "", object), "Sample"
+    times, groups = result["sample_time"].values, result["sample_group"].values
+    order = np.lexsort((times, pd.factorize(groups)[0]))
+    columns = [f"{times[at]:g}" if np.isfinite(times[at]) else names[at] for at in order]
+    return order, columns, groups[order], label(result.attrs["settings"]["time"] or "time")
