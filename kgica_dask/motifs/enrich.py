@@ -49,7 +49,10 @@ def enrich_motifs(
     """
     settings = EnrichSettings.parse(options)
     graph = Graph(execution)
-    store = motifs if isinstance(motifs, xr.Dataset) else open_store(motifs, "motifs")
+    if isinstance(motifs, xr.Dataset):
+        store: xr.Dataset = graph.compute(motifs, "Reading scores")
+    else:
+        store = open_store(motifs, "motifs", lazy=False)
     if "score" not in store or store["score"].dims != ("gene", "motif"):
         raise InputError("The motifs must be a result of scan_motifs, or its store.")
     if settings.null == "matched" and "gc" not in store:
@@ -68,13 +71,12 @@ def enrich_motifs(
     for note in notes:
         log.info(note)
 
-    held = graph.compute(store, "Reading scores")
     rows = sets.background
     strata = (
-        stratify(held["gc"].values[rows], held["length"].values[rows]) if null == "matched" else np.zeros_like(rows)
+        stratify(store["gc"].values[rows], store["length"].values[rows]) if null == "matched" else np.zeros_like(rows)
     )
-    result = compare_with_null(held["score"].values[rows], strata, sets, permutations, settings.seed, graph)
-    result = result.assign_coords(motif=held["motif"], name=held["name"])
+    result = compare_with_null(store["score"].values[rows], strata, sets, permutations, settings.seed, graph)
+    result = result.assign_coords(motif=store["motif"], name=store["name"])
     result = result.assign(variables(chosen=chosen, mean_p=result["p_value"].values[..., chosen].mean(axis=-1)))
 
     at = int(np.abs(sets.sizes - HEADLINE_SIZE).argmin())
@@ -93,7 +95,7 @@ def enrich_motifs(
         cutoffs = {name: store.attrs["settings"][name] for name in ("core_cutoff", "matrix_cutoff")}
         mapped = np.isin(np.arange(len(chosen)), best) if tfs is None else chosen
         top = rows[sets.rankings[0, : settings.map_genes]]
-        result = result.assign(frequency=held["frequency"], **_map_sites(held, top, mapped, cutoffs))
+        result = result.assign(frequency=store["frequency"]).assign(_map_sites(store, top, mapped, cutoffs))
         summary |= cutoffs
     inputs = {"genes": genes, "motifs": motifs, "background": background, "known": known, "tfs": tfs, "id_map": id_map}
     return describe(result, "enrich", summary=summary, settings=settings, inputs=inputs, notes=notes)

@@ -81,7 +81,8 @@ class GeneSetChooser:
         ids = result["gene"].values
         symbols = result["symbol"].values if "symbol" in result.variables else ids
         rows = self.finder.one_each(ids)
-        rows[rows < 0] = self.finder.one_each(symbols[rows < 0])
+        untried = (rows < 0) & (symbols != ids)
+        rows[untried] = self.finder.one_each(symbols[untried])
         self._report(ids, rows, "Ranked rows", source)
         main = result.attrs["summary"]["method"]
         methods = sorted(result["method"].values.tolist(), key=lambda method: method != main)
@@ -91,7 +92,7 @@ class GeneSetChooser:
         ):
             np.fmax.at(best, rows[rows >= 0], values[rows >= 0])
         is_known = result["known"].values.astype(bool)
-        pool = [row for found in self.finder.every([*ids[is_known], *symbols[is_known]]) for row in found]
+        pool = self.finder.every([*ids[is_known], *symbols[is_known]])
         return methods, np.unique(rows[rows >= 0]), score, np.array(pool, np.int64)
 
     def _read(self, source: GeneSource, what: str) -> Rows:

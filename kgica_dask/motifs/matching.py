@@ -13,34 +13,28 @@ class PromoterFinder:
     """Tries a name among the store's ids, then among its symbols; either way through the id map."""
 
     def __init__(self, store: xr.Dataset, id_map: IdMapSource | None) -> None:
-        self._id_map = None if id_map is None else read_id_map(id_map)
+        table = None if id_map is None else read_id_map(id_map)
         ids, symbols = store["gene"].values.tolist(), store["symbol"].values.tolist()
-        self._labels = [ids] if ids == symbols else [ids, symbols]
-        self._indexes: dict[int, GeneIndex] = {}
+        self._indexes = [GeneIndex(names, table) for names in ([ids] if ids == symbols else [ids, symbols])]
 
-    def every(self, names: Iterable[str]) -> list[list[int]]:
-        """For each name, the rows that it may mean, in order."""
-        names = list(names)
-        found: dict[str, list[int]] = {}
-        for kind, labels in enumerate(self._labels):
-            if not (left := [name for name in names if name not in found]):
-                break
-            if kind not in self._indexes:
-                self._indexes[kind] = GeneIndex(labels, self._id_map)
-            first = {label: row for row, label in reversed(list(enumerate(labels)))}
-            table = self._indexes[kind].match(left).table
-            for name, status, genes in zip(table["name"], table["status"], table["gene"], strict=True):
-                if status == "matched":
-                    found[name] = [first[genes]] if genes in first else [first[each] for each in genes.split(", ")]
-        return [found.get(name, []) for name in names]
+    def every(self, names: Iterable[str]) -> list[int]:
+        """The rows of all genes that the names stand for."""
+        return [row for genes in self._find(names) for row in genes.values()]
 
     def one_each(self, names: Iterable[str]) -> NDArray[np.int64]:
-        """A row for each name, or -1. A gene's transcripts share their first; a probe of several genes has none."""
+        """A row for each name, or -1 if it stands for no gene or for several."""
+        return np.array([min(genes.values()) if len(genes) == 1 else -1 for genes in self._find(names)], np.int64)
+
+    def _find(self, names: Iterable[str]) -> list[dict[str, int]]:
+        """Each name's genes with their rows. A gene with several promoters always gets the same one."""
         names = list(names)
-        return np.array(
-            [
-                rows[0] if len(rows) == 1 or (rows and "///" not in name) else -1
-                for name, rows in zip(names, self.every(names), strict=True)
-            ],
-            np.int64,
-        )
+        found: dict[str, dict[str, int]] = {}
+        for index in self._indexes:
+            left = {name: "" for name in names if name not in found}
+            first = {name: row for row, name in reversed(list(enumerate(index.ids)))}
+            table = index.match(left).table
+            for name, status, ids in zip(left, table["status"], table["gene"], strict=True):
+                if status == "matched":
+                    rows = [first[ids]] if ids in first else [first[each] for each in ids.split(", ")]
+                    found[name] = {index.labels[row]: row for row in rows}
+        return [found.get(name, {}) for name in names]

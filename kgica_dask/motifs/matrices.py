@@ -43,10 +43,9 @@ def read_matrices(source: MatrixSource) -> list[Matrix]:
     elif isinstance(source, str | os.PathLike) and not _COLLECTION.fullmatch(place):
         matrices = list(_read_file(source))
     else:
-        records = _fetch(source) if isinstance(source, str) else source
+        records: Any = _fetch(source) if isinstance(source, str) else source
         matrices = [
-            _checked(getattr(each, "matrix_id", None) or each.name, each.name, _counts(each), place)
-            for each in records  # type: ignore[union-attr]
+            _checked(getattr(each, "matrix_id", None) or each.name, each.name, _counts(each), place) for each in records
         ]
     if not matrices:
         raise InputError(f"{place} holds no matrix in {_FORMATS}.")

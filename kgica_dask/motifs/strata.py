@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-SMALLEST = 16
+SMALLEST = 8
 # The log of a GC-rich motif's site count rises about this much faster with GC content than with log length.
 _GC_WEIGHT = 10
 
 
 def stratify(gc: NDArray[np.float64], length: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Halve the genes along whichever measure varies more, until 16 to 31 are left together or all are alike.
+    """Halve the genes along whichever measure varies more, until 8 to 15 are left together or all are alike.
 
     A few wide bins would leave enough of a GC bias within each bin to call GC-rich motifs.
     """

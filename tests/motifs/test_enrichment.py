@@ -150,6 +150,14 @@ def test_probes_count_once_and_known_genes_are_left_out():
     assert kept["observed"].item() == 1 + 2
 
 
+def test_transcripts_of_one_gene_count_once():
+    id_map = dict(zip(GENES[:5], "AABCD", strict=True))
+    result = enrich_motifs(["g0000", "g0001", "A", "B"], store_of([[1], [1], [2], [4], [8]]), id_map=id_map)
+    assert result["size"].values.tolist() == [2]
+    assert result["observed"].item() == 1 + 2
+    assert result["expected"].item() == (1 + 2 + 4 + 8) / 2
+
+
 def test_a_list_with_its_background():
     store = store_of(2.0 ** np.arange(8)[:, None]).assign_coords(symbol=("gene", list("ABCDEFGH")))
     result = enrich_motifs(["A", "g0000", "b", "C", "H", "none"], store, background=GENES[:5], known=["C"])

@@ -64,6 +64,7 @@ def test_a_malformed_matrix_is_named_with_its_line(saved, text, message):
         read_matrices(saved(text))
 
 
+@pytest.mark.filterwarnings("ignore:Zero motifs")
 def test_jaspar_is_the_same_in_every_form(data):
     pytest.importorskip("pyjaspar")
     stem = f"{data}/motifs/JASPAR2024_CORE_fungi_non-redundant_pfms"
