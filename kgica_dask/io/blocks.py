@@ -1,14 +1,13 @@
 """The rows under a header, as blocks of ids and numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import csv
 
 from kgica_dask.errors import InputError
 from kgica_dask.io.cells import MISSING, to_number
@@ -16,19 +15,23 @@ from kgica_dask.io.formats import read_declared
 from kgica_dask.io.layout import Layout, find_layout
 from kgica_dask.io.limits import LARGEST_VALUE, LONGEST_LINE, check_size
 from kgica_dask.io.settings import ReadSettings
-from kgica_dask.io.text import NOT_TEXT, Rows, find_delimiter, split_lines
+from kgica_dask.io.text import NOT_TEXT, Rows, find_delimiter, is_binary, split_lines
+from kgica_dask.kernels.delimited import IGNORED, QUOTED_LINES, TEXT, parse_lines
 
-BLOCK_CHARACTERS = 2**25
+BLOCK_CHARACTERS = 2**23
 HEAD_LINES = 200
+_MISSING = np.array([int.from_bytes(word.encode()) for word in MISSING])
 
 
 @dataclass(frozen=True)
 class Block:
-    texts: dict[str, list[str]]
+    """A row for each line. Lines without data have no id and no values."""
+
+    texts: dict[str, NDArray[np.object_]]
     values: NDArray[Any]
 
 
-def read_blocks(file: IO[str], settings: ReadSettings, name: str, dtype: Any) -> tuple[Layout, Iterator[Block]]:
+def read_blocks(file: IO[str], settings: ReadSettings, name: str, dtype: Any) -> tuple[Layout, Generator[Block]]:
     """Judge the layout from the first lines; the blocks are read on demand."""
     preamble, head = read_head(file, name)
     delimiter = find_delimiter(head[-HEAD_LINES // 2 :] if len(head) >= HEAD_LINES else head, "\t;,| ")
@@ -39,13 +42,16 @@ def read_blocks(file: IO[str], settings: ReadSettings, name: str, dtype: Any) ->
     rows = split_lines(head[:end], delimiter)
     layout = find_layout(rows, read_declared(rows, preamble, name), settings, name, delimiter)
 
-    def blocks() -> Iterator[Block]:
+    def blocks() -> Generator[Block]:
         line = len(preamble) + layout.first_row + 1
-        for text in chain(["".join(head[layout.first_row :]) + _read_lines(file)], iter(lambda: _read_lines(file), "")):
-            lines = text.count("\n")
-            block = _parse_regular(text, lines, layout, delimiter, dtype)
-            yield block or parse_rows(split_lines(text.split("\n"), delimiter), layout, line, dtype)
-            line += lines
+        data, lines = _read_lines(file, "".join(head[layout.first_row :]))
+        # The next block is read and decompressed while this one is parsed.
+        with ThreadPoolExecutor(1) as reader:
+            while data:
+                ahead = reader.submit(_read_lines, file)
+                yield _parse(data, range(line, line + lines), layout, delimiter, dtype)
+                line += lines
+                data, lines = ahead.result()
 
     return layout, blocks()
 
@@ -58,7 +64,7 @@ def read_head(file: IO[str], name: str) -> tuple[list[str], list[str]]:
     while len(head) < HEAD_LINES and (size < 2**22 or len(head) < 20) and (line := file.readline(LONGEST_LINE)):
         if len(line) == LONGEST_LINE:
             raise InputError(f"{name} has a line beyond the limit of {LONGEST_LINE:,} characters.")
-        if not head and line.count("\0") > 1:
+        if not (head or preamble) and is_binary(line):
             raise InputError(f"{name} {NOT_TEXT}")
         bare = line.lstrip('" \t\n,;')
         is_comment = not bare or bare.startswith(("#", "!", "^", "%%", "sep=", "```"))
@@ -80,72 +86,62 @@ def _is_header(comment: str, head: list[str], delimiter: str) -> bool:
     return len(names) == len(first) > 1 and all(names[1:]) and to_number(first[-1], ".") is not None
 
 
-def _read_lines(file: IO[str]) -> str:
-    """About a block of whole records."""
-    text = file.read(BLOCK_CHARACTERS) + file.readline(LONGEST_LINE)
-    if '"' in text and text.count('"') % 2:
-        for _, line in zip(range(50), file, strict=False):
-            text += line
+def _read_lines(file: IO[str], before: str = "") -> tuple[bytes, int]:
+    """About a block of whole records, and its number of lines."""
+    parts = [before, file.read(BLOCK_CHARACTERS), file.readline(LONGEST_LINE)]
+    if any('"' in part for part in parts) and sum(part.count('"') for part in parts) % 2:
+        for line in islice(file, QUOTED_LINES):
+            parts.append(line)
             if line.count('"') % 2:
                 break
-    return text
+    data = "".join(parts).encode()
+    data += b"\n" if data[-1:] not in (b"", b"\n") else b""
+    return data, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def _parse_regular(text: str, lines: int, layout: Layout, delimiter: str, dtype: Any) -> Block | None:
-    """Arrow's reading of a block, or None if it has anything irregular in it."""
-    start = text.rfind("\n", 0, -1) + 1
-    if text.startswith("!", start):
-        text, lines = text[:start], lines - text.endswith("\n")
-    types = {str(at): pa.from_numpy_dtype(dtype) for at in layout.samples}
-    types |= {str(at): pa.string() for at in layout.texts.values()}
-    try:
-        table = csv.read_csv(
-            pa.BufferReader(text.encode()),
-            csv.ReadOptions(column_names=[*map(str, range(layout.width))], block_size=max(2**20, layout.width << 11)),
-            csv.ParseOptions(delimiter=delimiter),
-            csv.ConvertOptions(
-                column_types=types, include_columns=[*types], null_values=[*MISSING], decimal_point=layout.mark or "."
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    # An unclosed quote swallows lines without an error.
-    if table.num_rows != lines + (not text.endswith("\n")):
-        return None
-    batches = table.select(range(len(layout.samples))).to_batches()
-    values = np.concatenate([batch.to_tensor(null_to_nan=True).to_numpy() for batch in batches])
-    if (np.abs(values) > LARGEST_VALUE).any():
-        return None
-    texts = {key: [cell.strip() for cell in table[str(at)].to_pylist()] for key, at in layout.texts.items()}
-    return Block(texts, values)
+def _parse(data: bytes, lines: range, layout: Layout, delimiter: str, dtype: Any) -> Block:
+    slots = np.full(layout.width, IGNORED)
+    slots[layout.samples], slots[[*layout.texts.values()]] = np.arange(len(layout.samples)), TEXT
+    values, plain = np.empty((len(lines), len(layout.samples))), np.empty(len(lines), bool)
+    joined = np.empty(len(data) + len(lines) * len(layout.texts), np.uint8)
+    marks = ord(delimiter), ord(layout.mark or ".")
+    used = parse_lines(np.frombuffer(data, np.uint8), *marks, slots, _MISSING, values, joined, plain)
+    cells = [*map(str.strip, joined[:used].tobytes().decode().split("\n"))][:-1]
+    keys = sorted(layout.texts, key=layout.texts.__getitem__)
+    texts = {key: np.array(cells[at :: len(keys)], object) for at, key in enumerate(keys)}
+    if len(odd := np.flatnonzero(~plain)):
+        each = data.split(b"\n")
+        rows = split_lines([each[at].decode() for at in odd], delimiter)
+        rest = parse_rows(rows, odd + lines.start, layout, dtype)
+        values[odd] = rest.values
+        for key in keys:
+            texts[key][odd] = rest.texts[key]
+    return Block(texts, values.astype(dtype, copy=False))
 
 
-def parse_rows(rows: Rows, layout: Layout, first_line: int, dtype: Any) -> Block:
+def parse_rows(rows: Rows, lines: Iterable[int], layout: Layout, dtype: Any) -> Block:
     """Read cells one by one, allowing what can be allowed and naming the place of anything else."""
-    texts: dict[str, list[str]] = {key: [] for key in layout.texts}
-    values = np.empty((len(rows), len(layout.samples)), dtype)
+    texts = {key: np.full(len(rows), "", object) for key in layout.texts}
+    values = np.full((len(rows), len(layout.samples)), np.nan, dtype)
     needed = max(layout.samples[-1], layout.texts["id"]) + 1
-    for line, row in enumerate(rows, first_line):
-        # A lone cell is a footnote, unless it is what is left of a gene.
-        if not any(row) or row[0].startswith(("# ", "!", "```")) or (len(row) == 1 and " " in row[0]):
+    for number, (line, row) in enumerate(zip(lines, rows, strict=True)):
+        if not any(row) or row[0].startswith(("# ", "!", "```")):
             continue
-        if (len(row) < needed and not layout.trimmed and any(row[1:])) or any(
-            row[max(layout.width, len(layout.heads)) :]
-        ):
+        if (len(row) < needed and not layout.trimmed and any(row[1:])) or any(row[layout.width :]):
             raise InputError(
                 f"{layout.name}, line {line} ({row[0]}): {len(row)} cells, where other rows have {layout.width}. "
                 "The file is cut short, or a separator is missing or stray."
             )
         row = row + [""] * (layout.width - len(row))
         numbers = [to_number(row[at], layout.mark) for at in layout.samples]
-        for at, number in zip(layout.samples, numbers, strict=True):
-            if number is None or abs(number) > LARGEST_VALUE:
-                place = f"{layout.name}, line {line}, gene {row[layout.texts['id']]}, column {layout.heads[at]}"
-                raise bad_cell(place, row[at], number)
-        values[len(texts["id"])] = numbers
+        for at, value in zip(layout.samples, numbers, strict=True):
+            if value is None or abs(value) > LARGEST_VALUE:
+                place = f"{layout.name}, line {line}, row {row[layout.texts['id']]}, column {layout.heads[at]}"
+                raise bad_cell(place, row[at], value)
+        values[number] = numbers
         for key, at in layout.texts.items():
-            texts[key].append(row[at])
-    return Block(texts, values[: len(texts["id"])])
+            texts[key][number] = row[at]
+    return Block(texts, values)
 
 
 def bad_cell(place: str, cell: str, number: float | None) -> InputError:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import closing
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
@@ -123,11 +124,14 @@ def _read_table(path: str, settings: ReadSettings, name: str, dtype: Any, spill:
         start = next((at for at, row in enumerate(rows) if row[0][:1] not in ("!", "^") and row[0][:3] != "#1."), 0)
         head = rows[start : start + HEAD_LINES]
         layout = find_layout(head, read_declared(head, [*map("\t".join, rows[:start])], name), settings, name)
-        block = parse_rows(rows[start + layout.first_row :], layout, start + layout.first_row + 1, dtype)
+        first = start + layout.first_row
+        block = parse_rows(rows[first:], range(first + 1, len(rows) + 1), layout, dtype)
         return assemble(layout, [block], dtype, transpose=settings.transpose)
     # Prose in a header or an annotation is often in an old encoding, and is not used.
     with open_text(path, errors="replace") as file:
-        return assemble(*read_blocks(file, settings, name, dtype), dtype, transpose=settings.transpose, spill=spill)
+        layout, blocks = read_blocks(file, settings, name, dtype)
+        with closing(blocks):
+            return assemble(layout, blocks, dtype, transpose=settings.transpose, spill=spill)
 
 
 def _open(path: str, name: str) -> Any:

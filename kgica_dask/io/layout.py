@@ -82,9 +82,12 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
     if extra:
         names = listing(next(filter(None, row)) for row in extra)
         notes.append(f"These rows under the header are annotations, not measurements: {names}.")
-    trimmed = all(row[-1] for row in body) and any("" in row[samples[0] : samples[-1]] for row in body)
+    # With so many empty cells, some rows would end in one.
+    gaps = sum(row[samples[0] : samples[-1]].count("") for row in body)
+    gaps -= len(body) * sum(not any(columns[at]) for at in range(samples[0], samples[-1]))
+    trimmed = all(row[-1] for row in body) and gaps >= 3 * len(samples)
     annotations = {key: [values[at] for at in samples] for key, values in annotations.items()}
-    width = max(width, samples[-1] + 1, *(at + 1 for at in texts.values()))
+    width = max(width, len(heads))
     return Layout(name, first, heads, width, samples, texts, mark, trimmed, annotations, declared.n_genes, notes)
 
 

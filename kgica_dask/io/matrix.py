@@ -16,6 +16,7 @@ from kgica_dask.io.layout import Layout
 from kgica_dask.io.limits import check_size
 from kgica_dask.io.text import NOT_TEXT
 
+_FOOTNOTE = re.compile(r"^$|^[#*]|: |\w \w+ \w")
 _SUMMARY = re.compile(r"(grand |column )?(totals?|sum|mean|average|median)( counts?| reads)?:?", re.IGNORECASE)
 
 
@@ -70,15 +71,15 @@ def assemble(
         ids, missing = block.texts["id"], np.isnan(block.values)
         keep = np.ones(len(ids), bool)
         for at in np.flatnonzero(missing.all(axis=1)):
-            keep[at] = bool(ids[at]) and " " not in ids[at].replace(" /// ", "") and ids[at][0] not in "#!`"
-        totals = [at for at in range(len(ids))[-5:] if _SUMMARY.fullmatch(ids[at])]
-        blank = [at for at, name in enumerate(ids) if not name and keep[at]] if "" in ids else []
+            keep[at] = not _FOOTNOTE.search(ids[at])
+        totals = [at for at in np.flatnonzero(keep)[-5:].tolist() if _SUMMARY.fullmatch(ids[at])]
+        blank = np.flatnonzero((ids == "") & keep).tolist()
         skipped, nameless = skipped + [ids[at] for at in totals], nameless + len(blank)
         keep[totals + blank] = False
         rows = slice(None) if keep.all() else keep
         used |= ~missing[rows].all(axis=0)
         for key, cells in block.texts.items():
-            texts[key] += np.array(cells, dtype=object)[rows].tolist()
+            texts[key] += cells[rows].tolist()
         check_size(len(texts["id"]), len(used), layout.name, in_memory=spill is None)
         if spill:
             spill.write(np.ascontiguousarray(block.values[rows]).data)

@@ -18,7 +18,7 @@ from kgica_dask.io.text import Path, as_text, find_column, open_bytes
 
 
 def from_frame(frame: pd.DataFrame, settings: ReadSettings, name: str, dtype: Any) -> xr.DataArray:
-    index = frame.index.to_frame(index=False, allow_duplicates=True)
+    index = frame.iloc[:, :0].reset_index(allow_duplicates=True)
     heads = [as_text(each) for each in frame.index.names]
     heads += ["_".join(map(as_text, each)) if isinstance(each, tuple) else as_text(each) for each in frame.columns]
     table = pd.concat([index, frame.reset_index(drop=True)], axis=1, ignore_index=True)
@@ -27,7 +27,7 @@ def from_frame(frame: pd.DataFrame, settings: ReadSettings, name: str, dtype: An
     has_ids = frame.index.dtype.kind not in "iu" or frame.index.name is not None
     declared = Declared(0, 1, id_column=0 if has_ids else None, aligned=True)
     layout = find_layout(rows, declared, settings, name)
-    texts = {key: [*map(as_text, table.iloc[:, at].tolist())] for key, at in layout.texts.items()}
+    texts = {key: np.array([*map(as_text, table.iloc[:, at].tolist())], object) for key, at in layout.texts.items()}
     samples = table.iloc[:, layout.samples]
     for at in (at for at, kind in enumerate(samples.dtypes) if kind.kind not in "iuf"):
         cells = [*map(as_text, samples.iloc[:, at])]

@@ -16,6 +16,7 @@ from kgica_dask.io import scale as scales
 from kgica_dask.io.expression import ExpressionSource, read_matrix
 from kgica_dask.io.genes import GeneSource, read_gene_list
 from kgica_dask.io.identifiers import GeneIndex, IdMapSource, Match, find_dates, group_probes
+from kgica_dask.io.idmap import split_genes
 from kgica_dask.io.matrix import tile_shape
 from kgica_dask.io.settings import InputSettings, Scale
 
@@ -89,6 +90,8 @@ def prepare_expression(
     # Two rows called 1-Mar may be two genes.
     undated = ~pd.Index(labels).isin(dates) if dates else np.ones(len(ids), bool)
     order = _sorted_rows(values, ids, labels, keep, collapsible=undated & (settings.probes == "collapse"))
+    if settings.probes == "collapse" and index.symbols:
+        order = _without_shared_probes(order, labels)
     if collapsed := keep.sum() - len(order):
         notes.append(f"Left out {collapsed:,} rows in favour of a stronger probe of the same gene (see --probes).")
     row = np.full(len(ids), -1)
@@ -147,6 +150,12 @@ def _sorted_rows(
     ranked = order[np.argsort(weakness[order], kind="stable")]
     strongest = ranked[np.unique(gene[ranked], return_index=True)[1]]
     return order[np.isin(order, strongest) | ~collapsible[order]]
+
+
+def _without_shared_probes(order: NDArray[np.intp], labels: NDArray[Any]) -> NDArray[np.intp]:
+    """A probe of `A /// B` adds nothing if A and B each have their own."""
+    own = set(labels[order])
+    return order[["///" not in label or not own.issuperset(split_genes(label)) for label in labels[order]]]
 
 
 def _adjust(values: Any, settings: InputSettings, notes: list[str]) -> Any:

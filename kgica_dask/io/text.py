@@ -77,6 +77,10 @@ def read_text(source: Path, errors: str = "strict") -> str:
     return text
 
 
+def is_binary(start: str) -> bool:
+    return bool(re.match(r".{0,3}[\0-\x08]", start))
+
+
 def split_lines(lines: Sequence[str], delimiter: str) -> Rows:
     """Cells without quotes and outer spaces, one row a line. Lines that continue a quoted cell give empty rows."""
     rows: Rows = []
@@ -106,16 +110,16 @@ def find_delimiter(lines: Sequence[str], candidates: str = "\t;,") -> str:
     return next((each for each in "\t;," if 3 * sum(each in line for line in bare) > len(bare)), "\t")
 
 
-def read_rows(source: Path, sheet: str | None = None, errors: str = "strict") -> Rows:
-    """The rows of a small text file or workbook; of a GEO file, those of its first table."""
+def read_rows(source: Path, sheet: str | None = None, errors: str = "strict", *, spaces: bool = False) -> Rows:
+    """The rows of a small text file or workbook; of a GEO file, its first table. `spaces` may separate cells."""
     if suffix(source) in WORKBOOKS:
         return read_workbook(source, sheet)
     text = read_text(source, errors)
-    if text.count("\0", 0, 100) > 1:
+    if is_binary(text):
         raise InputError(f"{redact(source)} {NOT_TEXT}")
     text = text.split("_table_begin\n", 1)[-1].split("_table_end\n", 1)[0]
     lines = [line for line in text.split("\n") if not line.startswith("```")]
-    return split_lines(lines, find_delimiter(lines[:2000]))
+    return split_lines(lines, find_delimiter(lines[:2000], "\t;, " if spaces or '" "' in text[:1000] else "\t;,"))
 
 
 def read_workbook(source: Path, sheet: str | None = None) -> Rows:
@@ -129,12 +133,13 @@ def read_workbook(source: Path, sheet: str | None = None) -> Rows:
             raise InputError(
                 f"{redact(source)} is not a workbook ({error}). If it is text, rename it to .txt."
             ) from None
-    filled = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
+    filled = [name for name, cells in sheets.items() if cells.height]
     if sheet is None and len(filled) > 1:
         raise InputError(f"{redact(source)} has the sheets {listing(filled, 20)}. Choose one: FILE#NAME, or --sheet.")
     if sheet is not None and sheet not in book.sheet_names:
         raise InputError(f"{redact(source)} has no sheet '{sheet}'. It has: {listing(filled, 20)}.")
-    cells = book.get_sheet_by_name(sheet or (filled or book.sheet_names)[0]).to_python(skip_empty_area=False)
+    cells = sheets[sheet or (filled or book.sheet_names)[0]].to_python(skip_empty_area=False)
     return [[as_text(cell) for cell in row] for row in cells]
 
 
@@ -152,7 +157,7 @@ def read_table(source: Path | pd.DataFrame, errors: str = "strict") -> pd.DataFr
     if isinstance(source, pd.DataFrame):
         frame = source if isinstance(source.index, pd.RangeIndex) else source.reset_index(allow_duplicates=True)
         return frame.astype(object).map(as_text).astype(object).rename(columns=as_text).reset_index(drop=True)
-    return as_table(read_rows(*split_part(source), errors), redact(source))
+    return as_table(read_rows(*split_part(source), errors, spaces=True), redact(source))
 
 
 def as_table(rows: Rows, name: str) -> pd.DataFrame:
