@@ -37,11 +37,17 @@ def paper():
     row("Prostate genes after the filter", 1662, fits["prostate"].summary["paper_protocol"]["n_filtered"])
     row("Ends of the prostate ratio", "adipsin, hepsin", ", ".join(ratio_ends(*prostate, 1)))
     row("The paper's ten colon genes in six pairs", 10, len(PAPER_COLON.intersection(ratio_ends(*colon, 6))))
-    for name, claimed, chance in (("colon", "0.90 to 1", 0.016), ("prostate", "up to 1", 0.021)):
+    for name, size, claimed, chance in (("colon", 10, "0.90 to 1", 0.016), ("prostate", 6, "up to 1", 0.021)):
         summary = fits[name].summary
+        # The paper tries splits until one passes.
+        longer = {"splits": 500, "permutations": 0, "repeats": 1, "models": 1, "peers": False}
+        searched = fit_diagnosis(*load(name), protocol="paper", max_genes=size, **longer).summary["paper_protocol"]
         own = summary["paper_protocol"]
-        row(f"{name}: test half (optimistic)", claimed, own["split_accuracy"])
-        row(f"{name}: leave-one-out on fixed genes (optimistic)", "over 0.9", own["loo_accuracy"])
+        for figure, what, said in (
+            ("split_accuracy", "test half", claimed),
+            ("loo_accuracy", "leave-one-out", "over 0.9"),
+        ):
+            row(f"{name}: {what}, optimistic; 10 and 500 splits", said, f"{own[figure]:.3f}, {searched[figure]:.3f}")
         row(f"{name}: the protocol nested in folds", "", summary["accuracy"])
         row(f"{name}: shuffles that pass both checks", chance, own["chance_rate"])
     right = [predict_diagnosis(model, *other).summary["n_correct"] for model in fits["prostate"].models]

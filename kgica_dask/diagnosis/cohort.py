@@ -12,7 +12,8 @@ from kgica_dask.diagnosis.preprocessing import by_gene
 from kgica_dask.diagnosis.settings import FitSettings
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io.expression import ExpressionSource, read_matrix
-from kgica_dask.io.identifiers import GeneIndex, IdMapSource
+from kgica_dask.io.identifiers import IdMapSource
+from kgica_dask.io.prepare import index_genes
 from kgica_dask.io.samples import read_labels
 from kgica_dask.io.scale import decide_scale
 from kgica_dask.kernels.patterns import Ints
@@ -34,6 +35,9 @@ class Cohort:
     patients: Ints
     positive: int | None
     """The class that the headline sensitivity refers to; None for the mean over classes."""
+    symbols: dict[str, str]
+    """By id, where the file has a column of them."""
+    notes: list[str]
 
 
 def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource | None, settings: FitSettings) -> Cohort:
@@ -47,11 +51,14 @@ def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource |
     logged = (decide_scale(values) if settings.scale == "auto" else settings.scale) == "log"
     if len(empty := samples[~(np.isfinite(values) if logged else values > 0).any(0)]):
         raise InputError(f"Nothing was measured in {listing(empty)}. Leave them out with --drop-samples.")
-    frame = by_gene(values, GeneIndex(matrix["gene"].values, id_map).labels)
+    index = index_genes(matrix, id_map)
+    frame = by_gene(values, index.ids if id_map is None else index.labels)
+    symbols = dict(zip(index.ids, index.symbols, strict=True)) if index.symbols and id_map is None else {}
     if len(frame) < 2:
         raise InputError("A panel needs at least two genes, and the matrix has one.")
     positive = _positive_class(list(classes), settings.positive)
-    return Cohort(frame.to_numpy().T, logged, frame.index.to_numpy(), samples, list(classes), codes, patients, positive)
+    stored, genes, notes = frame.to_numpy().T, frame.index.to_numpy(), list(matrix.attrs["notes"])
+    return Cohort(stored, logged, genes, samples, list(classes), codes, patients, positive, symbols, notes)
 
 
 def _check_classes(classes: list[str], labels: Ints, patients: Ints, unit: str) -> None:

@@ -79,7 +79,7 @@ def fit_diagnosis(
     outcome = Outcome(**graph.compute(tasks, "Validating the panel"))
     result, summary = assemble(cohort, arrays["values"], recipe, outcome)
     inputs = {"expression": expression, "labels": labels, "id_map": id_map}
-    return describe(result, "diagnose", summary=summary, settings=settings, inputs=inputs, notes=notes)
+    return describe(result, "diagnose", summary=summary, settings=settings, inputs=inputs, notes=cohort.notes + notes)
 
 
 def _recipe(cohort: Cohort, settings: FitSettings, paper: bool) -> Recipe:

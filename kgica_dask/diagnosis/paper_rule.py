@@ -66,7 +66,7 @@ class PaperRule:
             patterns = components[split].take(columns, 1).astype(np.float64)
             return Panel(genes[columns], patterns, np.eye(len(columns)), recipe.preprocessing, int(steps[split]))
 
-        for split in np.flatnonzero(accuracy >= recipe.target):
+        for split in np.flatnonzero(accuracy >= recipe.target).tolist():
             if self.leave_one_out(panel(split), gram, held) >= recipe.target:
                 return Search(panel(split), accuracy[split], True, gram)
         return Search(panel(int(accuracy.argmax())), accuracy.max(), False, gram)

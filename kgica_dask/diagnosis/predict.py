@@ -14,7 +14,8 @@ from kgica_dask.diagnosis.variables import make_dataset
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution
 from kgica_dask.io.expression import ExpressionSource, read_matrix
-from kgica_dask.io.identifiers import GeneIndex, IdMapSource
+from kgica_dask.io.identifiers import IdMapSource
+from kgica_dask.io.prepare import index_genes
 from kgica_dask.io.results import Analysis, describe
 from kgica_dask.io.samples import read_labels
 from kgica_dask.io.scale import decide_scale
@@ -73,16 +74,20 @@ def predict_diagnosis(
         summary["n_correct"], summary["accuracy"] = np.sum(called == truth), np.mean(called == truth)
         summary["balanced_accuracy"] = metrics.balanced_accuracy(called, truth)
     notes = [] if known.all() else [f"No label for {listing(samples[~known])}: too few panel genes were measured."]
+    if gappy := [gene for gene, column in zip(fitted.genes, stored.T, strict=True) if np.isnan(column).any()]:
+        notes.append(f"Panel genes with missing values, left out of those samples' distances: {listing(gappy, 20)}.")
     for note in notes:
         log.warning("%s", note)
     result = make_dataset(variables, {"sample": samples, "label": classes, "called": classes, "gene": fitted.genes})
     inputs = {"model": model, "expression": expression, "labels": labels, "id_map": id_map}
-    return describe(result, "predict", summary=summary, settings=settings, inputs=inputs, notes=notes)
+    return describe(
+        result, "predict", summary=summary, settings=settings, inputs=inputs, notes=[*matrix.attrs["notes"], *notes]
+    )
 
 
 def _panel_values(matrix: xr.DataArray, genes: list[str], id_map: IdMapSource | None) -> Floats:
     """Stored values over (sample, panel gene). As in a fit, the rows of one gene are averaged."""
-    index = GeneIndex(matrix["gene"].values, id_map)
+    index = index_genes(matrix, id_map)
     ids, symbols = np.array(index.ids, object), np.array(index.labels, object)
     found = {}
     for gene in genes:
@@ -112,15 +117,20 @@ def _measure(model: Model, stored: Floats, logged: bool) -> tuple[Values, Floats
 def _check_scale(model: Model, stored: Floats, matrix: xr.DataArray) -> None:
     """Values are read as the model's were. Guessing from the file would let one sample change another's result."""
     logged = model.preprocessing.logged
-    same, other = (np.nan_to_num(_measure(model, stored, each)[1].min(1)) for each in (logged, not logged))
-    if np.median(same) > max(2 * np.median(other), model.distance_limit / 2) and (
-        (decide_scale(matrix.data) == "log") != logged
-    ):
+    same, other = (_measure(model, stored, each)[1].min(1) for each in (logged, not logged))
+    if np.sum(other < same) > np.sum(same < other) and _look_logged(matrix) != logged:
         theirs, ours = ("unlogged", "logged") if logged else ("logged", "unlogged")
         raise InputError(
             f"The model was fitted on {ours} values, and these look {theirs}. Say which they are: --scale log for "
             "log2 values, or --scale intensity for unlogged ones."
         )
+
+
+def _look_logged(matrix: xr.DataArray) -> bool:
+    """Intensities from a dim scanner may be as small as logs, but they keep their long upper tail."""
+    values = matrix[:, :50].values
+    quartile, top = np.quantile(values[values > 0], [0.75, 0.99]) if (values > 0).any() else (1, 1)
+    return decide_scale(values) == "log" and bool(top < 5 * quartile)
 
 
 ANALYSIS = Analysis("predict", predict_diagnosis, LabelSettings, prediction_files, prediction_headline)

@@ -87,6 +87,8 @@ def assemble(cohort: Cohort, values: Values, recipe: Recipe, outcome: Outcome) -
         "method": list(methods),
     }
     result = make_dataset(variables, coordinates)
+    if cohort.symbols:
+        result.coords["symbol"] = ("gene", np.array([cohort.symbols[gene] for gene in cohort.genes[genes]], object))
     result.attrs["models"] = [
         _model(cohort, recipe, panel, held["by_size"][at], correct[at].mean()) for at, panel in enumerate(panels)
     ]
@@ -143,7 +145,7 @@ def _paper_figures(cohort: Cohort, recipe: Recipe, outcome: Outcome) -> dict[str
     passed = [batch["passed"] for batch in outcome.permuted if recipe.paper]
     return {
         "caution": "optimistic: these samples also chose the genes, their number and the split",
-        **{name: outcome.paper[name].item() for name in ("split_accuracy", "loo_accuracy", "n_filtered")},
+        **{name: outcome.paper[name].item() for name in ("split_accuracy", "loo_accuracy", "passed", "n_filtered")},
         "genes": list(cohort.genes[outcome.paper["genes"]]),
         "chance_rate": float(np.concatenate(passed).mean()) if passed else None,
     }

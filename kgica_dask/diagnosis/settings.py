@@ -14,7 +14,7 @@ class LabelSettings(ReadSettings, frozen=True, kw_only=True):
         None
     )
     scale: Annotated[
-        Literal["auto", "counts", "abundance", "intensity", "log"],
+        Literal["auto", "counts", "abundance", "intensity", "ratio", "log"],
         Meta(description="What the values are. All but 'log' are logged."),
     ] = "auto"
 

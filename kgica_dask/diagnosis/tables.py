@@ -12,6 +12,8 @@ Files = dict[str, pd.DataFrame | dict[str, Any]]
 
 def fit_files(result: xr.Dataset) -> Files:
     genes = pd.DataFrame({"gene": result["gene"].values, "model": result["gene_model"].values})
+    if "symbol" in result.coords:
+        genes["symbol"] = result["symbol"].values
     for label, pattern in zip(result["label"].values, result["pattern"].values, strict=True):
         genes[f"pattern_{label}"] = pattern
     genes = genes.assign(noise=result["noise"].values, selection_frequency=result["selection_frequency"].values)
@@ -55,6 +57,10 @@ def fit_headline(result: xr.Dataset) -> str:
             f"The paper's protocol would report {paper['split_accuracy']:.3f} for its {len(paper['genes'])} genes. "
             "That figure is optimistic: its test samples also chose the panel."
         )
+        if summary["protocol"] == "paper" and not paper["passed"]:
+            lines.append(
+                "No split passed both of the paper's checks, so this panel is the best one tried (see --splits)."
+            )
     return "\n".join(lines)
 
 

@@ -73,6 +73,7 @@ def paper_protocol(cohort: Arrays, recipe: Recipe) -> Arrays:
         "genes": search.panel.genes[: recipe.sizes()[search.panel.step]],
         "split_accuracy": np.array([search.accuracy]),
         "loo_accuracy": np.array([rule.leave_one_out(search.panel, search.gram, held)]),
+        "passed": np.array([search.passed]),
         "n_filtered": np.array([len(cohort["core"])]),
     }
 
