@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +10,14 @@ from pathlib import Path
 from typing import Any
 
 KGICA = [sys.executable, "-m", "kgica_dask"]
+# A child's peak memory starts from its parent's, so a small process in between takes the measurements.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print("\\n", time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 @dataclass
@@ -40,16 +47,11 @@ def time_call(function: Callable[[], Any], repeats: int = 1) -> Timing:
 
 def time_process(*command: object, env: dict[str, str] | None = None) -> Timing:
     """A whole process, with its standard output and the peak memory of its largest process."""
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen([*map(str, command)], stdout=output, env=os.environ | (env or {}))
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, process.args)
-        output.seek(0)
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, output.read(), usage.ru_maxrss / 1024)
+    launched = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    done = subprocess.run(launched, stdout=subprocess.PIPE, text=True, env=os.environ | (env or {}), check=True)
+    output, _, figures = done.stdout.rstrip("\n").rpartition("\n")
+    seconds, cpu_seconds, peak_mb = map(float, figures.split())
+    return Timing(seconds, cpu_seconds, output, peak_mb)
 
 
 def row(*cells: object) -> None:
