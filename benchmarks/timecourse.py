@@ -102,7 +102,7 @@ def real():
         individual="Replicates",
     )
     header("T cells, activated against control", "Value")
-    for key in ("n_tested", "n_significant", "pi0", "dimension"):
+    for key in ("n_tested", "n_significant", "n_significant_bh", "pi0", "dimension"):
         row(key, cells.attrs["summary"][key])
     for gene in ("IL2RA", "IFNG", "GZMB"):
         row(f"{gene}: rank, change", f"{int(cells['rank'].sel(gene=gene))}, {float(cells.change.sel(gene=gene)):.1f}")

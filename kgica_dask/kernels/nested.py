@@ -49,7 +49,8 @@ def nested_basis(null: Floats, full: Floats) -> tuple[Floats, int]:
 def compare_models(values: Floats, basis: Floats, null_rank: int) -> Comparison:
     """Fit both models to each row of (gene, sample) by least squares. Both must span the constant."""
     missing = np.isnan(values)
-    filled = np.where(missing, 0, values)
+    # Where gaps leave a coefficient undetermined, the cells keep this starting value.
+    filled = np.where(missing, observed_means(values), values)
     floor = _FLAT * _squares(filled)
     null_residuals, null_df = _fit(filled, missing, basis[:, :null_rank])
     residuals, residual_df = _fit(filled, missing, basis)
@@ -70,6 +71,13 @@ def compare_models(values: Floats, basis: Floats, null_rank: int) -> Comparison:
     return Comparison(
         statistic, comparable, model_df, residual_df, tested, residuals, filled - np.nan_to_num(residuals)
     )
+
+
+def observed_means(values: Floats) -> Floats:
+    """Each row's mean as a column; 0 for a row with no value."""
+    seen = ~np.isnan(values)
+    means: Floats = values.sum(axis=1, keepdims=True, where=seen) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    return means
 
 
 def f_tail(statistic: Floats, model_df: Integers, residual_df: Integers) -> Floats:

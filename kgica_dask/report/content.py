@@ -24,6 +24,11 @@ class Column:
     numeric: bool = False
     meaning: str = ""
 
+    @property
+    def style(self) -> str:
+        """The cells' class in the style sheet."""
+        return "number" if self.numeric else "long" if any(len(cell) > 32 for cell in self.cells[:15]) else "name"
+
 
 @dataclass(frozen=True)
 class Table:

@@ -85,7 +85,7 @@ def _draw(plot: Plot, result: xr.Dataset) -> tuple[Markup, bool]:
 
 def _mark_options(text: str) -> Markup:
     """Set command-line options as code, which also keeps a line from breaking after their dashes."""
-    return Markup(re.sub(r"(?<= )--[a-z][a-z-]+", r"<code>\g<0></code>", escape(text)))
+    return Markup(re.sub(r"(?<= )--[a-z][a-z-]+", r"<code>\g<0></code>", str(escape(text))))
 
 
 def _pack(table: Table) -> tuple[str, int]:

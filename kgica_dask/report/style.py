@@ -25,6 +25,8 @@ COLOURS = (BLUE, RED, GREEN, ORANGE, PINK, SKY, INK, GREY)
 DIVERGING = "RdBu_r"
 _MARKERS = "os^DvPX<>"
 _DASHES = ("-", "--", "-.", ":")
+DASHED: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1}
+"""A line to compare with."""
 
 HALF, FULL = 4.6, 9.4
 """Figure widths in inches."""
@@ -89,12 +91,13 @@ def save_figure(figure: Figure, url: Location) -> None:
     write_bytes(url, figure_bytes(figure, str(url).rpartition(".")[2].lower()))
 
 
-def series(number: int) -> dict[str, Any]:
+def series(number: int, **changes: Any) -> dict[str, Any]:
     """A series differs from the others in marker and dashes too, for print in grey."""
     return {
         "color": COLOURS[number % len(COLOURS)],
         "marker": _MARKERS[number % len(_MARKERS)],
         "linestyle": _DASHES[number % len(_DASHES)],
+        **changes,
     }
 
 

@@ -15,9 +15,10 @@ from kgica_dask.io.prepare import prepare_expression
 from kgica_dask.io.results import Analysis, describe
 from kgica_dask.io.samples import SheetSource
 from kgica_dask.kernels.nested import compare_models, f_tail
+from kgica_dask.kernels.pvalues import benjamini_hochberg
 from kgica_dask.kernels.qvalues import storey_q
 from kgica_dask.timecourse.bootstrap import FEWEST_RESIDUAL_DF, bootstrap_p
-from kgica_dask.timecourse.curves import fit_curves, largest_change
+from kgica_dask.timecourse.curves import curve_arrays, largest_change
 from kgica_dask.timecourse.design import choose_design
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q, TimecourseSettings
 from kgica_dask.timecourse.sheet import read_times, usable_samples
@@ -28,6 +29,7 @@ _VARIABLES = {
     "statistic": ("gene", "(RSS0 - RSS1) / RSS1 on the gene's observed cells; 0 if not tested"),
     "p_value": ("gene", "Against the null pooled over genes; 1 if not tested"),
     "q_value": ("gene", "Storey's false discovery rate among tested genes; 1 if not tested"),
+    "q_bh": ("gene", "The stricter Benjamini-Hochberg q-value, which takes pi0 as 1"),
     "change": ("gene", "Widest range of a fitted curve (within), or widest gap between curves (between)"),
     "rank": ("gene", "1 is the most significant"),
     "tested": ("gene", "False for a constant gene, or one with too few values"),
@@ -37,7 +39,7 @@ _VARIABLES = {
     "sample_time": ("sample", "Time"),
     "sample_group": ("sample", "Group; empty without groups"),
     "sample_individual": ("sample", "Individual; empty for independent sampling"),
-    "coefficient": (("gene", "term"), "Of the full model; a gene's curves are its product with curve_basis"),
+    "coefficient": (("gene", "term"), "Of the full model; its product with curve_basis is what fitted_curves gives"),
     "curve_time": (("group", "point"), "Times at which curves are drawn"),
     "curve_basis": (("group", "point", "term"), "The full model's columns at curve_time; NaN outside the data"),
 }
@@ -72,7 +74,7 @@ def analyse_timecourse(
     if not tested.any():
         raise InputError("No gene can be tested: each is constant or has too few values. Check the matrix.")
 
-    p, q = np.ones(len(values)), np.ones(len(values))
+    p, q, bh = np.ones((3, len(values)))
     resampled = fit.residual_df[tested].max() >= FEWEST_RESIDUAL_DF
     if resampled:
         p[tested] = bootstrap_p(Graph(execution), fit, design, settings.bootstraps, settings.seed)
@@ -80,38 +82,35 @@ def analyse_timecourse(
         p[tested] = f_tail(fit.statistic[tested], fit.model_df[tested], fit.residual_df[tested])
         notes.append("Too few samples to resample: p-values come from the F distribution, which assumes normal noise.")
     q[tested], pi0 = storey_q(p[tested])
+    bh[tested] = benjamini_hochberg(p[tested])
     if design.between and design.nested and settings.individual:
         notes.append("Each individual is in one group, so the test compares the curves' shapes and not their levels.")
 
     for note in notes:
         log.info("%s", note)
 
-    curves = fit_curves(design, fit)
     arrays = {
         **{name: getattr(fit, name) for name in ("statistic", "tested", "model_df", "residual_df")},
         "p_value": p,
         "q_value": q,
-        "change": largest_change(design, curves),
+        "q_bh": bh,
         "rank": np.argsort(np.lexsort((~tested, -fit.comparable))) + 1,
         "expression": values.astype(np.float32),
         "sample_time": sheet["time"].to_numpy(),
         "sample_group": sheet["group"].to_numpy(object),
         "sample_individual": sheet["individual"].to_numpy(object),
-        "coefficient": curves.coefficients.astype(np.float32),
-        "curve_time": curves.time,
-        "curve_basis": curves.basis,
+        **curve_arrays(design, fit.fitted),
     }
     labels = {"sample": np.array(sheet.index, object), "group": np.array(list(design.knots), object)}
-    result = xr.Dataset(
-        {name: (dims, arrays[name], {"description": text}) for name, (dims, text) in _VARIABLES.items()},
-        {**prepared.values["gene"].coords, **labels},
-    )
+    result = xr.Dataset(_described(arrays), {**prepared.values["gene"].coords, **labels})
+    result = result.assign(_described({"change": largest_change(result, design)}))
     summary = {
         "test": test,
         "null": "bootstrap" if resampled else "F",
         "n_genes": len(values),
         "n_tested": tested.sum(),
         "n_significant": np.sum(q < SIGNIFICANT_Q),
+        "n_significant_bh": np.sum(bh < SIGNIFICANT_Q),
         "n_samples": len(sheet),
         "pi0": pi0,
         "dimension": max(design.dimensions.values()),
@@ -123,9 +122,13 @@ def analyse_timecourse(
     )
 
 
+def _described(arrays: dict[str, Any]) -> dict[str, Any]:
+    return {name: (_VARIABLES[name][0], each, {"description": _VARIABLES[name][1]}) for name, each in arrays.items()}
+
+
 def timecourse_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each gene, the most significant first."""
-    columns = ["gene", "statistic", "p_value", "q_value", "change", "model_df", "residual_df", "tested"]
+    columns = ["gene", "statistic", "p_value", "q_value", "q_bh", "change", "model_df", "residual_df", "tested"]
     columns += ["symbol"] * ("symbol" in result.coords)
     order = np.argsort(result["rank"].values)
     return pd.DataFrame({name: result[name].values[order] for name in columns})
@@ -144,6 +147,11 @@ def _headline(result: xr.Dataset) -> str:
             np.argsort(result["rank"].values)[: min(summary["n_significant"], 5)]
         ]
         lines.append(f"The clearest: {listing(first)}.")
+    if summary["pi0"] < 0.25:
+        lines.append(
+            f"An estimated {1 - summary['pi0']:.0%} of genes respond, so even weak evidence gets a low q-value. "
+            f"The stricter Benjamini-Hochberg rule (q_bh) passes {summary['n_significant_bh']:,}."
+        )
     if untested := summary["n_genes"] - summary["n_tested"]:
         lines.append(f"Not tested, because they are constant or have too few values: {untested:,}.")
     return "\n".join(lines)

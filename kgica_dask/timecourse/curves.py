@@ -1,55 +1,68 @@
 """Fitted curves for plots, and the size of each gene's change."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from kgica_dask.kernels.nested import Comparison
+from kgica_dask.kernels.random import batches
 from kgica_dask.kernels.splines import Floats
 from kgica_dask.timecourse.design import Design
 
 _POINTS = 41
 
 
-@dataclass(frozen=True)
-class Curves:
-    """A group's curve, for its mean individual, is `basis @ coefficients[gene]`: NaN where the data don't fix it."""
-
-    time: Floats
-    """(group, point)"""
-    basis: Floats
-    """(group, point, term)"""
-    coefficients: Floats
-    """(gene, term)"""
-
-
-def fit_curves(design: Design, fit: Comparison) -> Curves:
+def curve_arrays(design: Design, fitted: Floats) -> dict[str, Floats]:
+    """The result's `coefficient`, `curve_time` and `curve_basis`. A curve is that of its group's mean individual."""
     full = design.matrices()[1]
     inverse = np.linalg.pinv(full, rtol=1e-10)
     time = design.samples["time"].to_numpy()
-    grids, columns = [], []
-    for group in design.knots:
-        rows = (design.samples["group"] == group).to_numpy()
-        span = time if design.between else time[rows]
-        grid = np.linspace(span.min(), span.max(), _POINTS)
-        grid = np.union1d(grid, span) if design.between else grid
+    members = [(design.samples["group"] == group).to_numpy() for group in design.knots]
+    spans = [time if design.between else time[rows] for rows in members]
+    grids = [np.union1d(np.linspace(span.min(), span.max(), _POINTS), span) for span in spans]
+    grids = [np.pad(grid, (0, max(map(len, grids)) - len(grid)), "edge") for grid in grids]
+    columns = []
+    for group, rows, grid in zip(design.knots, members, grids, strict=True):
         individual = np.tile(design.individuals[rows].mean(axis=0), (len(grid), 1))
         terms = np.hstack([individual, *design.curves(grid, group)])
         estimable = np.abs(terms @ inverse @ full - terms).max(axis=1) < 1e-6
         terms[~estimable | (grid < time[rows].min()) | (grid > time[rows].max())] = np.nan
-        grids.append(grid)
         columns.append(terms)
-    coefficients = fit.fitted @ inverse.T
-    coefficients[~fit.tested | (fit.model_df < fit.model_df.max())] = np.nan
-    return Curves(np.array(grids), np.array(columns), coefficients)
+    return {"coefficient": fitted @ inverse.T, "curve_time": np.array(grids), "curve_basis": np.array(columns)}
 
 
-def largest_change(design: Design, curves: Curves) -> Floats:
-    """Per gene: the widest gap between groups' curves at one time, or the widest range of one group's curve."""
-    basis = curves.basis[:, ~np.isnan(curves.basis).any(axis=(0, 2))]
-    if not basis.size:
-        return np.full(len(curves.coefficients), np.nan)
-    if design.between and design.nested:
-        basis = basis - basis.mean(axis=1, keepdims=True)
-    blocks = np.array_split(curves.coefficients, 1 + len(curves.coefficients) // 1000)
-    return np.concatenate([np.ptp(basis @ block.T, axis=0 if design.between else 1).max(axis=0) for block in blocks])
+def fitted_curves(result: xr.Dataset, rows: Any) -> Floats:
+    """Some genes' curves over (group, point, gene), at the times `curve_time`.
+
+    They are NaN next to a time at which the gene has no value, because a spline swings freely there.
+    """
+    curves: Floats = result["curve_basis"].values @ result["coefficient"].values[rows].T
+    missing = np.isnan(result["expression"].values[rows])
+    for group, curve, grid in zip(result["group"].values, curves, result["curve_time"].values, strict=True):
+        inside = result["sample_group"].values == group
+        if missing[:, inside].any():
+            times, step = np.unique(result["sample_time"].values[inside], return_inverse=True)
+            unseen = (step == np.arange(len(times))[:, None]).astype(float) @ ~missing[:, inside].T == 0
+            before, after = np.searchsorted(times, grid, "right") - 1, np.searchsorted(times, grid)
+            curve[unseen[before] | unseen[np.minimum(after, len(times) - 1)]] = np.nan
+    return curves
+
+
+def largest_change(result: xr.Dataset, design: Design) -> Floats:
+    """Per gene: the widest gap between groups' curves at one time, or the widest range of one group's curve.
+
+    Only sampled times count, so that no swing between them can pass for a change.
+    """
+    times, groups = result["sample_time"].values, result["sample_group"].values
+    grids = zip(result["group"].values, result["curve_time"].values, strict=True)
+    sampled = np.array([np.isin(grid, times if design.between else times[groups == name]) for name, grid in grids])
+    result = result.assign(curve_basis=result["curve_basis"].where(sampled[..., None])).isel(point=sampled.any(axis=0))
+    offsets_untested, axis = design.between and design.nested, 0 if design.between else 1
+    changes = []
+    for part in batches(result.sizes["gene"], 2000):
+        curves = fitted_curves(result, slice(part.start, part.stop))
+        if offsets_untested:
+            shared = ~np.isnan(curves).any(axis=0)
+            curves -= np.where(shared, curves, 0).sum(axis=1, keepdims=True) / np.maximum(shared.sum(axis=0), 1)
+        changes.append(np.fmax.reduce(np.fmax.reduce(curves, axis) - np.fmin.reduce(curves, axis)))
+    return np.where(result["tested"].values, np.concatenate(changes), np.nan)

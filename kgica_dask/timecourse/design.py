@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.kernels.nested import column_space, nested_basis
+from kgica_dask.kernels.nested import column_space, nested_basis, observed_means
 from kgica_dask.kernels.splines import Floats, spline_basis, spline_knots
 
 _MOST_DIMENSIONS = 12
@@ -110,9 +110,7 @@ def _best(values: Floats, candidates: list[Design]) -> Design:
 
 def _eigengenes(values: Floats, levels: Floats) -> Floats:
     """(sample, pattern): the first pattern and any others that stand above noise, each scaled by its strength."""
-    seen = ~np.isnan(values)
-    means = np.nansum(values, axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    centred = np.where(seen, values - means, 0)
+    centred = np.nan_to_num(values - observed_means(values), copy=False)
     centred -= (centred @ levels) @ levels.T
     strength, patterns = np.linalg.eigh(centred.T @ centred)
     strength, patterns = np.maximum(strength[levels.shape[1] :], 0), patterns[:, levels.shape[1] :]

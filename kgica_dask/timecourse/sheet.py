@@ -65,7 +65,7 @@ def _numbers(texts: "pd.Series[str]", column: str) -> "pd.Series[float]":
                 f"The time of sample {sample} in column '{column}' is '{text}'. "
                 "Write a number, such as 1.5 or 6h, or leave it blank to leave the sample out."
             )
-        times[sample] = float(parts[2])
+        times[str(sample)] = float(parts[2])
         if float(parts[2]):
             units[parts[1].strip(), parts[3].strip(" .").removesuffix("s")] = text
     if len(units) > 1:

@@ -64,6 +64,7 @@ def test_page_is_complete_and_self_contained_and_names_stay_text(results, pages,
     assert all(link.startswith(("#", "data:")) for link in links)
     text = " ".join(document.texts)
     assert f"using kgica_dask {kgica_dask.__version__} with seed 0" in text
+    assert "<code>" not in text
     assert not re.search(r"\[[a-z]+\d{4}\]", text)
     assert results[name].attrs["versions"]["numpy"] in document.texts
 

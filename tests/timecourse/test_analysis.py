@@ -69,6 +69,16 @@ def test_saturated_curves_pass_through_the_group_means():
         np.testing.assert_allclose(np.interp([0, 2, 8], one.curve_time, curve), means[group], rtol=1e-5)
 
 
+@pytest.mark.parametrize("options", [{"test": "within"}, {}, {"individual": "individual"}])
+def test_change_is_measured_only_where_the_gene_has_values(options):
+    values, sheet = simulate_timecourse(300, times=range(16), groups=TWO, replicates=2)
+    values.loc[:, sheet.time > 10] = values.loc[:, sheet.time > 10].iloc[:10]
+    values.loc[values.index[5:], sheet.individual == "treated1"] = np.nan
+    result = analyse_timecourse(values, sheet, time="time", group="group", dimension=6, bootstraps=1, **options)
+    spread = values.max(axis=1) - values.min(axis=1)
+    assert (result.change.to_series() / spread).between(0.01, 1.2).all()
+
+
 def test_constant_and_nearly_empty_genes_are_not_tested_and_change_nothing():
     values, sheet = simulate_timecourse(300, responders=30)
     odd = pd.DataFrame({"flat": 7.3, "zero": 0.0, "two": [5, 6] + [np.nan] * 16}, sheet.index).T

@@ -26,6 +26,7 @@ def page(result: xr.Dataset) -> Page:
             ),
             p_values("p", table["p_value"]),
             p_values("q", table["q_value"], "the share of false discoveries expected down to this gene."),
+            p_values("Strict q", table["q_bh"], "the Benjamini-Hochberg value, q_bh."),
         ],
         "The same table is in timecourse.tsv.",
         searchable=True,

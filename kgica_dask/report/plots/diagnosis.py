@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from kgica_dask.report.plots.shared import Array, heat_map, name_columns, null_histogram
 from kgica_dask.report.style import (
     BLUE,
+    DASHED,
     GREY,
     HALF,
     INK,
@@ -25,7 +26,7 @@ from kgica_dask.report.style import (
 def diagnostic_patterns(result: xr.Dataset) -> Figure:
     """Each class's level of each gene of the main panel."""
     rows = _panel(result)
-    styles = [series(number) | {"linestyle": "", "markersize": 6} for number in range(result.sizes["label"])]
+    styles = [series(number, linestyle="", markersize=6) for number in range(result.sizes["label"])]
     legend = list(zip(map(label, result["label"].values), styles, strict=True))
     names = [label(gene) for gene in result["gene"].values[rows]]
     figure, axes = row_chart("Level (log2)", names, row=max(0.16, min(0.3, 2.5 / len(rows))), legend=legend)
@@ -52,12 +53,11 @@ def panel_heat_map(result: xr.Dataset) -> Figure:
 @plot
 def accuracy_by_size(result: xr.Dataset) -> Figure:
     """Held-out accuracy against the number of genes in the panel."""
-    line = {"color": INK, "linestyle": "--", "linewidth": 1}
-    legend = [("Size fixed beforehand", series(0)), ("Size chosen in training", line)]
+    legend = [("Size fixed beforehand", series(0)), ("Size chosen in training", DASHED)]
     figure, axes = chart("Genes in the panel", "Held-out accuracy", legend=legend)
     accuracy, nested = result["accuracy_by_size"].values, result.attrs["summary"]["accuracy"]
     axes.plot(result["size"].values, accuracy, **series(0), clip_on=False)
-    axes.axhline(nested, **line)
+    axes.axhline(nested, **DASHED)
     axes.set_ylim(max(0, min(0.5, accuracy.min() - 0.05, nested - 0.05)), 1.01)
     axes.locator_params("x", integer=True, min_n_ticks=1)
     return figure
@@ -93,7 +93,7 @@ def sample_margins(result: xr.Dataset) -> Figure:
     classes = result["sample_label" if fitted else "sample_called"].values
     # A class that a training fold lacked is infinitely far away.
     margins = np.where(np.abs(margins) < 1e20, margins, np.nan)
-    styles = [series(number) | {"linestyle": ""} for number in range(result.sizes["label"])]
+    styles = [series(number, linestyle="") for number in range(result.sizes["label"])]
     legend = list(zip(map(label, result["label"].values), styles, strict=True))
     figure, axes = chart("Samples, in order of margin", "Held-out margin" if fitted else "Margin", legend=legend)
     places = np.argsort(np.argsort(margins)) + 1

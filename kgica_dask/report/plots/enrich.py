@@ -92,7 +92,7 @@ def promoter_map(result: xr.Dataset, motifs: int = 5, genes: int = 20) -> Figure
     best = _best(result)
     best = best[result["mapped"].values[best]][:motifs]
     names, lengths = [label(gene) for gene in result["top_gene"].values[:genes]], result["top_length"].values[:genes]
-    styles = [series(number) | {"linestyle": "", "markersize": 5} for number in range(len(best))]
+    styles = [series(number, linestyle="", markersize=5) for number in range(len(best))]
     legend = list(zip(_names(result)[best], styles, strict=True))
     figure, axes = row_chart("Position before the gene (bp)", names, row=0.42, width=FULL, legend=legend)
     axes.hlines(range(len(names)), -lengths, 0, color="#eef0f2", linewidth=24, zorder=0)

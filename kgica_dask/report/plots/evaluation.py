@@ -5,15 +5,13 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from kgica_dask.report.plots.shared import histogram, null_histogram
-from kgica_dask.report.style import BLUE, GREY, INK, PALE, RED, chart, label, plot, row_chart, series
+from kgica_dask.report.style import BLUE, DASHED, GREY, PALE, RED, chart, label, plot, row_chart, series
 
 
 @plot
 def roc_curves(result: xr.Dataset, test: bool = False) -> Figure:
     """Every method's ROC curve on held-out known genes or, with `test`, on the independent test list."""
-    styles = [
-        series(number) | {"marker": "", "linewidth": 1.2 if number else 2.2} for number in range(len(result.method))
-    ]
+    styles = [series(number, marker="", linewidth=1.2 if number else 2.2) for number in range(len(result.method))]
     legend = list(zip(map(label, result["method"].values), styles, strict=True))
     found = "Share of test genes found" if test else "Share of held-out genes found"
     figure, axes = chart("Share of other genes passed (false positive rate)", found, legend=legend)
@@ -73,11 +71,10 @@ def chosen_clusters(result: xr.Dataset) -> Figure:
 @plot
 def component_stability(result: xr.Dataset) -> Figure:
     """The stability of the least stable mode, against the number of components."""
-    line = {"color": INK, "linestyle": "--", "linewidth": 1}
-    figure, axes = chart("Components", "Stability of the weakest mode", height=2.1, legend=[("Chosen", line)])
+    figure, axes = chart("Components", "Stability of the weakest mode", height=2.1, legend=[("Chosen", DASHED)])
     stability = result["component_stability"].values
     axes.plot(range(1, len(stability) + 1), stability, **series(0))
-    axes.axvline(result.attrs["summary"]["components"], **line)
+    axes.axvline(result.attrs["summary"]["components"], **DASHED)
     axes.locator_params("x", integer=True, min_n_ticks=1)
     return figure
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from kgica_dask.report.plots.shared import (
     Array,
@@ -83,7 +85,7 @@ def candidate_network(result: xr.Dataset, genes: int = 15) -> Figure:
 def mode_profiles(result: xr.Dataset, modes: int = 5) -> Figure:
     """The heaviest modes over samples, or over time in each group."""
     weights, stability = result["mode_weight"].values[:modes], result["mode_stability"].values
-    shown = range(max(1, np.count_nonzero(weights)))
+    shown = range(max(1, int(np.count_nonzero(weights))))
     order, columns, groups, axis = _sample_axis(result)
     times = result["sample_time"].values[order] if "sample_time" in result else np.full(len(order), np.nan)
     # Each group has room for its samples, and its own clock within that room.
@@ -103,7 +105,7 @@ def mode_profiles(result: xr.Dataset, modes: int = 5) -> Figure:
         if courses:
             axes.plot(places, heights, "o", color=BLUE, markersize=2.5)
         else:  # Lines would suggest an order that samples need not have.
-            axes.stairs(heights, np.arange(len(order) + 1) - 0.5, baseline=mode, fill=True, color=BLUE)
+            axes.vlines(places, mode, heights, color=BLUE, linewidth=min(24, max(0.5, 460 / len(order))))
         for timed in courses:
             steps, step = np.unique(places[timed], return_inverse=True)
             axes.plot(steps, np.bincount(step, heights[timed]) / np.bincount(step), color=BLUE)
@@ -122,8 +124,8 @@ def sample_pca(result: xr.Dataset) -> Figure:
     """Samples on their first two principal components."""
     points, shares = result["sample_pc"].values, result["pc_variance"].values
     groups = result["sample_group"].values if "sample_group" in result else np.full(len(points), "", object)
-    names = pd.unique(groups) if 1 < len(set(groups)) <= 9 else []
-    styles = [series(number) | {"linestyle": ""} for number in range(len(names))]
+    names = list(dict.fromkeys(groups)) if 1 < len(set(groups)) <= 9 else []
+    styles = [series(number, linestyle="") for number in range(len(names))]
     legend = [(label(name or "No group"), style) for name, style in zip(names, styles, strict=True)]
     figure, axes = chart(*(f"PC{at + 1} ({shares[at]:.0%} of variance)" for at in (0, 1)), left=0.7, legend=legend)
     for name, style in zip(names, styles, strict=True):
@@ -131,16 +133,31 @@ def sample_pca(result: xr.Dataset) -> Figure:
     if not legend:
         axes.plot(*points.T, "o", color=BLUE)
     axes.margins(0.1)
-    # The outermost samples are named, as far as their labels keep clear of each other.
-    places = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-30)
-    named: list[int] = []
-    for at in np.argsort(-np.linalg.norm(points - np.median(points, axis=0), axis=1))[: 16 if len(points) <= 16 else 5]:
-        if all(np.any(np.abs(places[at] - places[other]) > (0.45, 0.07)) for other in named):
-            named.append(at)
-            side = -1 if places[at, 0] > 0.5 else 1
-            text, align = label(result["sample"].values[at], 16), "right" if side < 0 else "left"
-            axes.annotate(text, points[at], (4 * side, 3), textcoords="offset points", ha=align, size=8, color=GREY)
+    _name_outer_points(axes, points, result["sample"].values)
     return figure
+
+
+def _name_outer_points(axes: Axes, points: Array, names: Array) -> None:
+    """Name the outermost points, where there is room."""
+    axes.autoscale_view()
+    inches = axes.transData.transform(points) / axes.figure.dpi
+    middle, taken = (
+        axes.bbox.intervalx.mean() / axes.figure.dpi,
+        [Bbox([place, place]).padded(0.02) for place in inches],
+    )
+    for at in np.argsort(-np.linalg.norm(points - np.median(points, axis=0), axis=1))[: 16 if len(points) <= 16 else 6]:
+        text, (x, y) = label(names[at], 16), inches[at]
+        width = text_width([text])
+        left = x + 0.05 if x < middle else x - 0.05 - width
+        for bottom in (y - 0.055, y + 0.03, y - 0.14):
+            if not (box := Bbox.from_bounds(left, bottom, width, 0.11)).count_overlaps(taken):
+                taken.append(box)
+                offset, side = (
+                    (3.6 if x < middle else -3.6, 72 * (bottom + 0.01 - y)),
+                    "left" if x < middle else "right",
+                )
+                axes.annotate(text, points[at], offset, textcoords="offset points", ha=side, size=8, color=GREY)
+                break
 
 
 def _spread(heights: Array) -> Array:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from kgica_dask.report.style import (
     BLUE,
+    DASHED,
     DIVERGING,
     FULL,
     GREY,
@@ -53,11 +54,10 @@ def null_histogram(null: Array, observed: float, x: str, y: str, name: str) -> F
 
 def p_histogram(p: Array, things: str, pi0: float = 1) -> Figure:
     """P-values beside the even spread of true null hypotheses."""
-    line: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 1}
     text = "Expected by chance" if pi0 == 1 else f"Estimated share with no effect: {pi0:.0%}"
-    figure, axes = chart("p-value", things, left=0.72, legend=[(text, line)])
+    figure, axes = chart("p-value", things, left=0.72, legend=[(text, DASHED)])
     histogram(axes, p, np.linspace(0, 1, 21), BLUE)
-    axes.axhline(pi0 * np.isfinite(p).sum() / 20, **line)
+    axes.axhline(pi0 * np.isfinite(p).sum() / 20, **DASHED)
     axes.set_xlim(0, 1)
     return figure
 

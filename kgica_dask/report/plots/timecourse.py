@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from kgica_dask.errors import InputError
 from kgica_dask.report.plots.shared import gene_names, heat_map, p_histogram, similar_order, thinned
 from kgica_dask.report.style import BLUE, FULL, PALE, canvas, chart, label, plot, series
+from kgica_dask.timecourse.curves import fitted_curves
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q
 
 
@@ -28,12 +29,12 @@ def gene_curves(result: xr.Dataset, genes: Sequence[str] | int = 8) -> Figure:
         axes = figure.add_subplot(grid[place], title=title, ylabel="" if place % 4 else "Expression")
         axes.set_xlabel(label(result.attrs["settings"]["time"]) if place >= len(rows) - 4 else "")
         axes.locator_params(nbins=3, steps=[1, 2, 5, 10])
-        curves = result["curve_basis"].values @ result["coefficient"].values[row]
+        curves = fitted_curves(result, [row])[..., 0]
         for number, group in enumerate(groups):
             inside = result["sample_group"].values == group
             points = result["sample_time"].values[inside], result["expression"].values[row, inside]
-            axes.plot(*points, **series(number) | {"linestyle": ""}, markersize=3, alpha=0.6, markeredgewidth=0)
-            axes.plot(result["curve_time"].values[number], curves[number], **series(number) | {"marker": ""})
+            axes.plot(*points, **series(number, linestyle=""), markersize=3, alpha=0.6, markeredgewidth=0)
+            axes.plot(result["curve_time"].values[number], curves[number], **series(number, marker=""))
     return figure
 
 
@@ -61,7 +62,7 @@ def change_against_evidence(result: xr.Dataset) -> Figure:
         ("Not significant", {"color": PALE, "marker": "o", "linestyle": ""}),
         (f"q < {SIGNIFICANT_Q}", {"color": BLUE, "marker": "o", "linestyle": ""}),
     ]
-    figure, axes = chart("Largest fitted change (log scale)", "\N{MINUS SIGN}log10 p", legend=kinds)
+    figure, axes = chart("Largest fitted change in log expression", "\N{MINUS SIGN}log10 p", legend=kinds)
     for rows, (_, style) in zip((~called, called), kinds, strict=True):
         points = thinned(result["change"].values[rows], -np.log10(result["p_value"].values[rows]), 70)
         axes.plot(*points, **style, markersize=3, markeredgewidth=0)

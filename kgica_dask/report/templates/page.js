@@ -12,7 +12,7 @@ function sortedRows(cells, numeric, sign) {
   return [...cells.keys()].sort((a, b) => !cells[a] - !cells[b] || sign * compare(keys[a], keys[b]) || a - b);
 }
 
-// One word matches any part of a name, with whole names first. A list matches whole names only.
+// Rows in which a cell is one of the listed names come first, then those in which a cell contains the whole query.
 function matchingRows(rows, names, query) {
   const terms = new Set(query.toLowerCase().split(/[\s,;]+/).filter(Boolean));
   if (!terms.size) return rows;
@@ -44,7 +44,7 @@ async function activate(box) {
       columns.forEach((cells, at) => {
         const cell = line.insertCell();
         cell.textContent = cell.title = cells[row];
-        cell.className = numeric[at] ? "number" : "";
+        cell.className = heads[at].className;
       });
     }
     const [first, last, all] = [start + 1, Math.min(start + size, rows.length), rows.length].map((n) => n.toLocaleString("en"));
