@@ -27,7 +27,9 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
     """Analyses inside the `with` block run on the cluster. One that we start is stopped at its end."""
     with ExitStack() as stack:
         if settings.kind == "scheduler":
-            yield stack.enter_context(_join(str(settings.address)))
+            client = _join(str(settings.address))
+            stack.callback(_leave, client)
+            yield client
             return
         try:
             cluster = stack.enter_context(make_cluster(settings))
@@ -84,3 +86,11 @@ def _join(address: str) -> Client:
         return Client(scheduler_file=address) if is_file else Client(address)
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise ClusterError(f"Cannot reach the scheduler at {redact(address)}: {error}") from None
+
+
+def _leave(client: Client) -> None:
+    """A client that is looking for a lost scheduler would log tracebacks as it closes."""
+    logger = logging.getLogger("distributed.client")
+    logger.disabled = client.status != "running"
+    client.close()
+    logger.disabled = False

@@ -74,10 +74,10 @@ class Graph:
         node: Delayed = delayed(call, name=name, traverse=False)(*args, dask_key_name=key)
         return node
 
-    def reduce(self, merge: Callable[[list[Any]], Any], nodes: Sequence[Delayed]) -> Delayed:
+    def reduce(self, merge: Callable[[list[Any]], Any], nodes: Sequence[Delayed], width: int = 8) -> Delayed:
         """Merge results in a fixed tree, so that memory doesn't grow with their number."""
         while len(nodes) > 1:
-            nodes = [self.task(merge, list(nodes[start : start + 8])) for start in range(0, len(nodes), 8)]
+            nodes = [self.task(merge, list(nodes[start : start + width])) for start in range(0, len(nodes), width)]
         return nodes[0]
 
     def compute(self, nodes: Any, label: str) -> Any:

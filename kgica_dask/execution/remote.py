@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 import cloudpickle
+from dask.task_spec import Task
 from distributed import Client, KilledWorker, futures_of, wait
 from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
@@ -46,7 +47,7 @@ def run_on_cluster(
             _wait_for_a_worker(client, timeout)
             check_workers(client, _stores_in(graph), folder)
             held += client.scatter(list(shared.values()), hash=False) if shared else []
-            futures = client.get(graph | dict(zip(shared, held, strict=True)), keys, sync=False)
+            futures = client.get(_link(graph, dict(zip(shared, held, strict=True))), keys, sync=False)
             held += futures_of(futures)
             _watch(client, futures_of(futures), len(graph), timeout, progress)
             results = client.gather(futures)
@@ -64,6 +65,13 @@ def run_on_cluster(
             for future in held:
                 future.release()
     raise ClusterError(f"Workers were lost {_ATTEMPTS} times. Check their memory and time limits, then run again.")
+
+
+def _link(graph: Mapping[Any, Any], futures: dict[str, Any]) -> dict[Any, Any]:
+    """Tasks name the scattered data itself. Each worker that runs one then holds a copy that Dask knows of."""
+    names = {key: future.key for key, future in futures.items()}
+    users = {key: task for key, task in graph.items() if isinstance(task, Task) and task.dependencies & names.keys()}
+    return {**graph, **futures, **{key: task.substitute(names) for key, task in users.items()}}
 
 
 def check_workers(client: Client, stores: list[Store], folder: str | None) -> None:

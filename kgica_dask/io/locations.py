@@ -31,7 +31,7 @@ def join(url: Location, *names: str) -> str:
 
 def redact(text: Location) -> str:
     """Drop passwords and query strings, which hold signatures and tokens, from every URL in a text."""
-    plain = re.sub(r"(?<=://)[^/\s]*@", "", os.fspath(text))
+    plain = re.sub(r"(?<=://)([^/\s]*|[^/\s:]+:(?!\d+/)[^\s@]*)@", "", os.fspath(text))
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", plain)
 
 

@@ -126,7 +126,7 @@ def _our_files(out: str, request: str, overwrite: bool) -> set[str]:
             f"{redact(out)} holds the result of '{held['analysis']}' with other inputs or settings. "
             "Choose another folder, or pass --overwrite to replace it."
         )
-    return {SUMMARY, REPORT, *held.get("tables", summary.get("files", ()))} - {RESULTS}
+    return {SUMMARY, REPORT, *summary.get("files", held.get("tables", ()))} - {RESULTS}
 
 
 def _check_free(out: str, names: set[str]) -> None:

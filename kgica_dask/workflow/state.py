@@ -41,7 +41,8 @@ def write_json(url: str, content: dict[str, Any]) -> None:
 def read_summary(out: str) -> dict[str, Any]:
     """Empty unless the folder has a summary that we wrote."""
     summary = read_json(join(out, SUMMARY))
-    return summary if {"analysis", "request", "files"} <= summary.keys() else {}
+    is_ours = {"analysis", "request", "versions", "finished"} <= summary.keys()
+    return summary if is_ours and isinstance(summary.get("files"), dict) else {}
 
 
 def read_attributes(store: str) -> dict[str, Any]:

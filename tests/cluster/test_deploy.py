@@ -79,4 +79,4 @@ def test_kubernetes_manifests(tmp_path):
                 {"apiVersion": "v1", "kind": kind, "metadata": {"name": "a"}, "spec": spec} for kind, spec in parts
             ]
     (tmp_path / "all.yaml").write_text(yaml.safe_dump_all(plain))
-    assert check(BIN / "kubernetes-validate", "--strict", tmp_path / "all.yaml").count("Validated") == 5
+    assert check(BIN / "kubernetes-validate", "--strict", tmp_path / "all.yaml").count("passed for resource") == 5

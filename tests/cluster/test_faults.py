@@ -140,7 +140,7 @@ def test_full_disk(commands, case, tmp_path):
     disk.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", disk], check=True)
     try:
-        for size in (4 * 3**step for step in range(10)):
+        for size in (4 * 5**step for step in range(8)):
             subprocess.run(["mount", "-o", f"remount,size={size}k", disk], check=True)
             run = commands.start(*case.arguments, "--out", disk / "out")
             messages = run.finish(0, 1)
