@@ -34,7 +34,7 @@ class Block:
 def read_blocks(file: IO[str], settings: ReadSettings, name: str, dtype: Any) -> tuple[Layout, Generator[Block]]:
     """Judge the layout from the first lines; the blocks are read on demand."""
     preamble, head = read_head(file, name)
-    delimiter = find_delimiter(head[-HEAD_LINES // 2 :] if len(head) >= HEAD_LINES else head, "\t;,| ")
+    delimiter = find_delimiter(head, "| ")
     if preamble and preamble[-1][0] == "#" and _is_header(preamble[-1], head, delimiter):
         head.insert(0, preamble.pop())
     check_size(1, max((line.count(delimiter) for line in head[:3]), default=0), name)
@@ -66,8 +66,8 @@ def read_head(file: IO[str], name: str) -> tuple[list[str], list[str]]:
             raise InputError(f"{name} has a line beyond the limit of {LONGEST_LINE:,} characters.")
         if not (head or preamble) and is_binary(line):
             raise InputError(f"{name} {NOT_TEXT}")
-        bare = line.lstrip('" \t\n,;')
-        is_comment = not bare or bare.startswith(("#", "!", "^", "%%", "sep=", "```"))
+        bare = line.lstrip('" ')
+        is_comment = not bare.strip('"\t\n,; ') or bare.startswith(("#", "!", "^", "%%", "sep=", "```"))
         in_geo = (in_geo or bare.startswith(("!Series_", "^"))) and "_table_begin" not in bare[:40]
         if in_geo and not (head or is_comment or bare.startswith("ID")):
             preamble[-1] = f"{preamble[-1].rstrip()} {line}"  # Submitters' prose has line breaks in it.

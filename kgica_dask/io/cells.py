@@ -73,7 +73,8 @@ def find_decimal_mark(cells: Iterable[str], delimiter: str, name: str) -> str | 
     if not unclear:
         return None
     example = min(unclear, key=lambda cell: ("," not in cell, cell))
-    if ("," in example and (delimiter != ";" or whole)) or (delimiter == ";" and whole):
+    # Were they thousands, some values would be smaller and have no mark.
+    if ("," in example or delimiter == ";") and (whole or (delimiter != ";" and len(unclear) < 20)):
         raise InputError(
             f"In {name}, '{example}' may be a fraction or over a thousand. "
             "Say which is the decimal mark: --decimal point or --decimal comma."

@@ -22,7 +22,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 
 
 _ID = (
-    r"(.*[\W_])?(id|gi|uid)s?|(ncbi )?entrez.*|.*(gene|probe|probe set|transcript|feature|clone|locus|spot|tax) ids?"
+    r"(.*[\W_])?ids?|gi|uid|(ncbi )?entrez.*|.*(gene|probe|probe set|transcript|feature|clone|locus|spot|tax) ids?"
     r"|id ref|genes?|probes?|probe sets?|y?orf|(gene )?(name|symbol)s?|accession|identifier|features?|locus( link)?"
 )
 ID_HEADING = _words(_ID)
@@ -33,7 +33,7 @@ SAMPLE_TRAIT = _words(
 _ROW_NUMBER = _words(r"|x|v1|unnamed \d+|index|level 0|row( names?| number)?|no|nr|number|s no")
 _NOT_ID = _words(r"chr|chrom(osome)?( name)?|seq names?|strand|(gene )?(description|title|(bio)?type)|gid")
 _WHOLE_ANNOTATION = _words(
-    rf"{_ID}|chr|chrom(osome)?( name)?|seq names?|strand|(gene |tx |chrom )?(start|end|stop)( position| bp)?"
+    rf"{_ID}|(gene )?(chr|chrom(osome)?|strand)( name)?|seq names?|(gene |tx |chrom )?(start|end|stop)( position| bp)?"
     r"|pos(ition)?|cluster( no| number)?|module|rank|order|gorder|index|row|col(umn)?|block|copies|exons?|version"
     r"|(control|probe) type|flags?|unnamed \d+"
 )
@@ -43,8 +43,11 @@ _ANNOTATION = _words(
     r"|.*(?<![a-z])(p val(ue)?s?|q val(ue)?s?|p adj(ust(ed)?)?|adj p|fdr)(?![a-z]).*|.*(pvalue|pval|padj)"
     r"|ave expr|log cpm|lfc se|(t |f |test )?stat(istic)?|(row |grand )?(mean|median|average|avg|sum|total)"
     r"|sd|se|sem|cv|std?( dev)?|var(iance)?|min|max|.*[\W_](avg nbeads|nbeads|bead stderr|bead stdev|narrays)"
+    r"|.*[\W_]conf (lo|hi)|coverage"
 )
-_CHANGE = _words(r".*(log 2? (fc|fold change)|fold change).*|(.*[\W_])?l?fc")
+_CHANGE = _words(r".*(log 2? (fc|fold change)|fold change).*|(.*[\W_])?lfc|fc|(?=.*vs)(.*[\W_])?fc([\W_].*)?")
+_MEAN = _words(r"(.*[\W_])?(mean|avg|average|median)([\W_](?!signal).*)?")
+_SPREAD = _words(r"(.*[\W_])?(sd|se|sem|std?( dev)?|cv)([\W_].*)?")
 _TEST_STATISTIC = _words("t|b|f|z|p|q|lr")
 _UNIT = re.compile(r"(?<![a-z])(fpkm|rpkm|tpm|cpm|count|norm|raw)(?:s|ali[sz]ed)?(?![a-z])")
 
@@ -63,7 +66,8 @@ def find_id_column(heads: Sequence[str], columns: Sequence[Column], numeric: Seq
     named = [at for at in texts if not _NOT_ID.fullmatch(heads[at])]
     for at, (head, column) in enumerate(zip(heads, columns, strict=True)):
         if at in named[:1]:
-            return at
+            better = [each for each in named if ID_HEADING.fullmatch(heads[each]) and not ID_HEADING.fullmatch(head)]
+            return next((each for each in better if head and len(set(columns[each])) > 2 * len(set(column))), at)
         cells = [cell for cell in column if cell]
         if not cells or at in texts or _NOT_ID.fullmatch(head):
             continue
@@ -102,9 +106,11 @@ def find_annotations(
     found = headed(_ANNOTATION) | (headed(_WHOLE_ANNOTATION) & whole)
     if any(re.search(r"p.?val|fdr|padj", heads[at], re.IGNORECASE) for at in found):
         found |= headed(_TEST_STATISTIC)
-    # Fold changes are the data only where there is nothing else.
-    if heads.keys() - found - headed(_CHANGE):
-        found |= headed(_CHANGE)
+    if means := headed(_MEAN) - found:
+        found |= headed(_SPREAD)
+    # Fold changes and group means are the data only where there is nothing else.
+    for derived in (headed(_CHANGE), means):
+        found |= derived if heads.keys() - found - derived else set()
     fractional = [at for at in heads if at not in found | whole]
     outside = [at for at in whole - found if fractional and not fractional[0] < at < fractional[-1]]
     if len(fractional) >= 2 * len(outside) > 0 and np.mean(np.hstack([present[at] for at in fractional]) % 1 > 0) > 0.7:

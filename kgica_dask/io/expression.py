@@ -22,7 +22,7 @@ from kgica_dask.io.limits import LARGEST_VALUE
 from kgica_dask.io.locations import absolute, join, locate, read_bytes, redact
 from kgica_dask.io.matrix import assemble, tile_shape
 from kgica_dask.io.settings import ReadSettings
-from kgica_dask.io.text import WORKBOOKS, Path, open_text, read_workbook, split_part, suffix
+from kgica_dask.io.text import Path, is_workbook, open_text, read_workbook, split_part, suffix
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ def read_matrix(
     if isinstance(source, str | os.PathLike):
         path, part = split_part(source)
         settings = msgspec.structs.replace(settings, sheet=part or settings.sheet)
-        source = _open(path, name) if suffix(path) not in WORKBOOKS else path
+        source = _open(path, name)
     if isinstance(source, xr.Dataset):
         source = _only_matrix(source, settings, name)
     is_table = isinstance(source, str | pd.DataFrame)
@@ -119,7 +119,7 @@ def _check_finite(matrix: xr.DataArray, name: str) -> None:
 
 
 def _read_table(path: str, settings: ReadSettings, name: str, dtype: Any, spill: IO[bytes] | None) -> xr.DataArray:
-    if suffix(path) in WORKBOOKS:
+    if is_workbook(path):
         rows = read_workbook(path, settings.sheet)
         start = next((at for at, row in enumerate(rows) if row[0][:1] not in ("!", "^") and row[0][:3] != "#1."), 0)
         head = rows[start : start + HEAD_LINES]

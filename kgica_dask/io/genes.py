@@ -13,7 +13,18 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.io.cells import Kind, kind_of
 from kgica_dask.io.columns import ID_HEADING, find_id_column, holds_numbers
 from kgica_dask.io.locations import redact
-from kgica_dask.io.text import WORKBOOKS, Path, Rows, as_table, as_text, find_column, read_rows, split_part, suffix
+from kgica_dask.io.text import (
+    WORKBOOKS,
+    Path,
+    Rows,
+    as_table,
+    as_text,
+    find_column,
+    is_workbook,
+    read_rows,
+    split_part,
+    suffix,
+)
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +42,8 @@ def read_gene_list(source: GeneSource) -> dict[str, str]:
     if isinstance(source, pd.DataFrame):
         raise InputError("A gene list is a file or a sequence of names. Give one column of the DataFrame.")
     sources: dict[str, dict[str, None]] = {}
-    for item in [source] if isinstance(source, str | os.PathLike) else source:
+    items: Iterable[Any] = [source] if isinstance(source, str | os.PathLike) else source
+    for item in items:
         if item is source or is_file(item):
             path, part = split_part(item)
             names, origin = _read_list(path, part), os.path.basename(redact(path)) + (f"#{part}" if part else "")
@@ -94,7 +106,7 @@ def _read_list(path: str, part: str | None) -> list[str]:
             raise InputError(f"{name} holds {len(sets)} sets. Name one after a #, as in {name}#{listing(sets)}.")
         return [*sets.values()][find_column(sets, part, name) if part else 0]
     sheet = None
-    if suffix(path) in WORKBOOKS:
+    if is_workbook(path):
         sheet, part = _sheet_and_column(path, part)
     rows = [row for row in read_rows(path, sheet) if any(row)]
     if part is not None:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -24,7 +25,7 @@ _BETWEEN_NAMES = re.compile(r"///|[|;]|,(?!\d\b)")
 
 def name_keys(names: Sequence[str]) -> list[str]:
     """Names without letter case, stray spaces, or an Ensembl or RefSeq version."""
-    text = "\n".join(names).casefold()
+    text = normalize("NFKC", "\n".join(names)).casefold()
     keys = (_VERSION.sub(r"\1", text) if "." in text else text).split("\n")
     if len(keys) != len(names):
         return [name_key(name.replace("\n", " ")) for name in names]
@@ -32,7 +33,7 @@ def name_keys(names: Sequence[str]) -> list[str]:
 
 
 def name_key(name: str) -> str:
-    return _VERSION.sub(r"\1", name.strip().casefold())
+    return _VERSION.sub(r"\1", normalize("NFKC", name).strip().casefold())
 
 
 def split_genes(label: str) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import accumulate, pairwise, zip_longest
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io import columns as roles
@@ -46,7 +46,7 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
         raise InputError(f"{name} is empty: it has no genes under its header.")
     width = Counter(map(len, body)).most_common(1)[0][0]
     columns = _columns(body)
-    heads = rows[header] if declared.aligned else _align(rows[header], columns, width)
+    heads = rows[header] if declared.aligned else _align(_under_groups(rows, header), columns, width)
     columns += [("",) * len(columns[0])] * (len(heads) - len(columns))
     numeric = [roles.holds_numbers(column) for column in columns[: len(heads)]]
     if settings.id_column is not None:
@@ -60,7 +60,7 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
     )
     others = roles.find_annotations({at: heads[at] for at in numbers}, columns, mark, transposed=settings.transpose)
     samples = [at for at in numbers if at not in others or heads[at] in (settings.keep_samples or ())]
-    left_out = [at for at in filled if at not in set(samples)] if len(samples) < len(filled) else []
+    left_out = sorted(set(filled) - set(samples))
     if not samples:
         raise InputError(f"{name} has no column of expression values. Its columns are: {listing(heads, 8)}.")
     extra = [rows[at] for at in range(header + 1, first) if any(rows[at]) and at not in declared.skipped_rows]
@@ -119,7 +119,11 @@ def _find_rows(rows: Rows, declared: Declared, name: str) -> tuple[int, int]:
         kinds = Counter(map(kind_of, cells(rows[at])))
         label = next(filter(None, rows[at]), "")
         is_heading = roles.ID_HEADING.fullmatch(label) or roles.SAMPLE_TRAIT.fullmatch(label)
-        if at in declared.skipped_rows or not label or (is_heading and not label.isupper() and at < top + 10):
+        if (
+            at in declared.skipped_rows
+            or not label
+            or (is_heading and not (label.isupper() and len(label) < 4) and at < top + 10)
+        ):
             return False
         return kinds[Kind.TEXT] <= kinds[Kind.NUMBER]
 
@@ -147,6 +151,18 @@ def _names_samples(row: list[str], columns: list[tuple[str, ...]], numbers: list
     if all(row[at].isdecimal() for at in numbers) and 2 * fractions > len(numbers) * len(columns[0]):
         return len(set(values)) > 1
     return len(values) > 5 and all(a < b for a, b in pairwise(values))
+
+
+def _under_groups(rows: Rows, at: int) -> list[str]:
+    """The header, completed from merged cells above it: rep1 under both WT and KO becomes WT rep1 and KO rep1."""
+    header, above = rows[at], rows[at - 1] if at else []
+    if len(above) != len(header) or sum(map(bool, above)) < 2:
+        return header
+    counts, groups = Counter(header), accumulate(above, lambda last, cell: cell or last)
+    return [
+        f"{group} {head}" if head and counts[head] > 1 else head or cell
+        for head, cell, group in zip(header, above, groups, strict=True)
+    ]
 
 
 def _align(header: list[str], columns: list[tuple[str, ...]], width: int) -> list[str]:

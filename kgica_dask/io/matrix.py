@@ -44,7 +44,8 @@ def label(
 
 
 def _numbered(names: Sequence[str]) -> list[str]:
-    taken, result = set(names), {}
+    taken = set(names)
+    result: dict[str, None] = {}
     for name in names:
         new, number = name, 0
         while new in result or (number and new in taken):
@@ -65,7 +66,8 @@ def assemble(
 ) -> xr.DataArray:
     """Join blocks in memory, or lazily through the file `spill`. Empty columns, footnotes and totals are left out."""
     texts: dict[str, list[str]] = {key: [] for key in layout.texts}
-    parts, skipped, nameless = [], [], 0
+    skipped: list[str] = []
+    parts, nameless = [], 0
     used = np.zeros(len(layout.samples), bool)
     for block in blocks:
         ids, missing = block.texts["id"], np.isnan(block.values)
@@ -85,24 +87,24 @@ def assemble(
             spill.write(np.ascontiguousarray(block.values[rows]).data)
         else:
             parts.append(block.values[rows])
-    ids, heads = texts.pop("id"), [layout.heads[at] for at in layout.samples]
+    names, heads = texts.pop("id"), [layout.heads[at] for at in layout.samples]
     if not used.any():
         raise InputError(f"{layout.name} is empty: it has no row with both an id and a value.")
-    if "\N{REPLACEMENT CHARACTER}" in "".join(ids + heads):
+    if "\N{REPLACEMENT CHARACTER}" in "".join(names + heads):
         raise InputError(f"{layout.name} {NOT_TEXT}")
     notes = list(layout.notes)
     if skipped:
         notes.append(f"Left out summary rows: {listing(skipped)}.")
     if nameless:
         notes.append(f"Left out {nameless:,} rows that have no id.")
-    if layout.n_genes not in (None, len(ids)):
-        notes.append(f"The file declares {layout.n_genes:,} genes but has {len(ids):,}. It may be cut short.")
-    values = _read_back(spill, (len(ids), len(heads)), dtype, transpose) if spill else np.concatenate(parts)
+    if layout.n_genes not in (None, len(names)):
+        notes.append(f"The file declares {layout.n_genes:,} genes but has {len(names):,}. It may be cut short.")
+    values = _read_back(spill, (len(names), len(heads)), dtype, transpose) if spill else np.concatenate(parts)
     if transpose:
-        return label(values.T, heads, ids, texts, notes=notes)
+        return label(values.T, heads, names, texts, notes=notes)
     if not used.all():
         notes.append(f"Left out columns that have no values: {listing(np.array(heads)[~used])}.")
-    matrix = label(values, ids, heads, layout.annotations, texts.get("symbol"), notes)
+    matrix = label(values, names, heads, layout.annotations, texts.get("symbol"), notes)
     return matrix if used.all() else matrix.isel(sample=used)
 
 

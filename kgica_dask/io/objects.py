@@ -27,10 +27,10 @@ def from_frame(frame: pd.DataFrame, settings: ReadSettings, name: str, dtype: An
     has_ids = frame.index.dtype.kind not in "iu" or frame.index.name is not None
     declared = Declared(0, 1, id_column=0 if has_ids else None, aligned=True)
     layout = find_layout(rows, declared, settings, name)
-    texts = {key: np.array([*map(as_text, table.iloc[:, at].tolist())], object) for key, at in layout.texts.items()}
+    texts = {key: np.array(_texts(table.iloc[:, at]), object) for key, at in layout.texts.items()}
     samples = table.iloc[:, layout.samples]
     for at in (at for at, kind in enumerate(samples.dtypes) if kind.kind not in "iuf"):
-        cells = [*map(as_text, samples.iloc[:, at])]
+        cells = _texts(samples.iloc[:, at])
         numbers = [to_number(cell, layout.mark) for cell in cells]
         if None in numbers:
             row = numbers.index(None)
@@ -38,6 +38,11 @@ def from_frame(frame: pd.DataFrame, settings: ReadSettings, name: str, dtype: An
         samples.isetitem(at, np.array(numbers))
     block = Block(texts, samples.to_numpy(dtype, na_value=np.nan))
     return assemble(layout, [block], dtype, transpose=settings.transpose)
+
+
+def _texts(column: Any) -> list[str]:
+    cells = column.tolist()
+    return [*map(str.strip if set(map(type, cells)) == {str} else as_text, cells)]
 
 
 def read_parquet(source: Path, name: str) -> pd.DataFrame:
@@ -60,12 +65,10 @@ def from_array(array: xr.DataArray, settings: ReadSettings, name: str) -> xr.Dat
         array = array.T
     genes, samples = array.dims
     texts = {
-        dim: {
-            str(key): [*map(as_text, each.values.tolist())] for key, each in array.coords.items() if each.dims == (dim,)
-        }
+        dim: {str(key): _texts(each.values) for key, each in array.coords.items() if each.dims == (dim,)}
         for dim in array.dims
     }
-    ids, names = (texts[dim].pop(str(dim), None) or [*map(str, range(array.sizes[dim]))] for dim in array.dims)
+    ids, names = (texts[dim].pop(str(dim), []) or [*map(str, range(array.sizes[dim]))] for dim in array.dims)
     if settings.id_column is not None:
         ids = [*texts[genes].values()][find_column(texts[genes], settings.id_column, name)]
     return label(array.data, ids, names, texts[samples], texts[genes].get("symbol"), array.attrs.get("notes", ()))
@@ -78,7 +81,7 @@ def from_anndata(data: Any, settings: ReadSettings, name: str) -> xr.DataArray:
     if (chosen := settings.sheet or "X") not in layers:
         raise InputError(f"{name} has no layer '{chosen}'. Choose one with --sheet: {listing(layers, 20)}.")
     values, genes = layers[chosen], data.raw.var if chosen == "raw" else data.var
-    check_size(*values.shape, name=name, in_memory=True)
+    check_size(values.shape[0], values.shape[1], name, in_memory=True)
     values = values.to_memory() if hasattr(values, "to_memory") else values
     values = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
     coords = {str(key): ("gene", each.to_numpy(object)) for key, each in genes.items()}

@@ -1,6 +1,7 @@
 """From a matrix as stored to the matrix that an analysis sees."""
 
 import logging
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io import scale as scales
-from kgica_dask.io.expression import ExpressionSource, read_matrix
+from kgica_dask.io.expression import KIND, ExpressionSource, read_matrix
 from kgica_dask.io.genes import GeneSource, read_gene_list
 from kgica_dask.io.identifiers import GeneIndex, IdMapSource, Match, find_dates, group_probes
 from kgica_dask.io.idmap import split_genes
@@ -24,6 +25,8 @@ log = logging.getLogger(__name__)
 
 EAGER_CELLS = 50_000_000
 """A store with more cells than this stays lazy."""
+# TP53|7157 at TCGA, TP53 (7157) at DepMap, and ENSG00000141510_TP53 from many pipelines.
+_COMPOUND = re.compile(r"(\S+?)(?:\|\d+| \(\d+\))|ENS[A-Z]*\d+(?:\.\d+)?[|_:](\S+)")
 _TALLIES = ("__", "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 
 
@@ -82,6 +85,9 @@ def prepare_expression(
     if not keep.all():
         reason = "no values" if sizes is None else "too few reads (see --min-count)"
         notes.append(f"Left out {np.sum(~keep):,} genes with {reason}.")
+    if sizes is not None and (effective := scales.effective_sizes(values, sizes)) is not None:
+        sizes = effective
+        notes.append("Library sizes were corrected for composition by the median of ratios.")
     values = scales.to_log(values, scale, sizes)
 
     labels = np.array(index.labels, dtype=object)
@@ -99,7 +105,7 @@ def prepare_expression(
     index.move_rows(row)
 
     values = _adjust(values[order], settings, notes)
-    prepared = xr.DataArray(values, {"gene": ids[order], "sample": stored["sample"].values}, ("gene", "sample"))
+    prepared = xr.DataArray(values, {"gene": ids[order], "sample": stored["sample"].values}, ("gene", "sample"), KIND)
     if index.symbols and any(index.symbols):
         prepared.coords["symbol"] = ("gene", np.array(index.symbols, dtype=object)[order])
     for note in notes:
@@ -109,9 +115,12 @@ def prepare_expression(
 
 def index_genes(stored: xr.DataArray, id_map: IdMapSource | None = None) -> GeneIndex:
     """An index of a matrix's ids. Its own column of symbols serves as an id map, unless that is mere filler."""
+    ids = stored["gene"].values.tolist()
     symbols = stored["symbol"].values.tolist() if "symbol" in stored.coords else []
+    if not symbols and _COMPOUND.fullmatch(ids[len(ids) // 2]):
+        symbols = [found[1] or found[2] if (found := _COMPOUND.fullmatch(each)) else "" for each in ids]
     is_useful = 10 * len(set(symbols)) > len(symbols) and len(set(symbols)) > 2
-    return GeneIndex(stored["gene"].values.tolist(), id_map, symbols if is_useful else None)
+    return GeneIndex(ids, id_map, symbols if is_useful else None)
 
 
 def _measured(values: Any) -> NDArray[np.bool_]:
@@ -126,7 +135,12 @@ def _check_samples(values: Any, sizes: NDArray[np.float64] | None, samples: NDAr
     # A store's empty samples were left out when it was made.
     is_empty = sizes <= 0 if sizes is not None else isinstance(values, np.ndarray) and np.isnan(values).all(axis=0)
     if np.any(is_empty):
-        raise InputError(f"Nothing was measured in {listing(samples[is_empty])}. Use --drop-samples.")
+        remedy = (
+            "If these are genes, the matrix is transposed: add --transpose. Or use"
+            if len(samples) > len(values)
+            else "Use"
+        )
+        raise InputError(f"Nothing was measured in {listing(samples[is_empty])}. {remedy} --drop-samples.")
 
 
 def _sorted_rows(

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -15,10 +16,10 @@ from kgica_dask.io.expression import read_expression, sample_annotations
 from kgica_dask.io.formats import geo_annotations
 from kgica_dask.io.locations import redact
 from kgica_dask.io.text import (
-    WORKBOOKS,
     Path,
     as_text,
     find_column,
+    is_workbook,
     open_text,
     read_table,
     read_text,
@@ -35,7 +36,7 @@ _EXTENSION = re.compile(r"(\.(cel|bam|sam|sorted|fastq|fq|txt|counts?|gz))+$")
 
 
 def read_sample_sheet(source: SheetSource, samples: Iterable[str], *, partial: bool = False) -> pd.DataFrame:
-    """A table of text indexed by `samples`, in their order. With `partial`, those that it lacks are left out.
+    """A table of text indexed by `samples`, in their order. With `partial`, it may list only some of them.
 
     The source is a table, a CLS file, or a matrix that carries annotations: GEO, GCT, h5ad or a store.
     """
@@ -49,7 +50,9 @@ def read_sample_sheet(source: SheetSource, samples: Iterable[str], *, partial: b
     joins = [_join(names, column) for column in columns]
     at = max(range(len(joins)), key=lambda at: len(joins[at]))
     found, cells = joins[at], pd.DataFrame(zip(*columns, strict=True), dtype=object)
-    if (missing := [each for each in names if each not in found]) and not (partial and found):
+    # A row left over beside a sample left over is a misspelt name, not a choice of samples.
+    is_subset = partial and len({row for rows in found.values() for row in rows} | {0}) == len(cells) and found
+    if (missing := [each for each in names if each not in found]) and not is_subset:
         raise InputError(
             f"{name} has no row for {len(missing)} of the matrix's samples: {listing(missing)}. Its names look like "
             f"{listing(columns[at][1:4])}. Add or rename the rows, or leave the samples out with --drop-samples."
@@ -74,7 +77,7 @@ def read_labels(source: Any, samples: Iterable[str], column: str | None = None) 
     if isinstance(source, str | os.PathLike):
         path, part = split_part(source)
         name = redact(path)
-        source, column = (source, column) if suffix(path) in WORKBOOKS else (path, column or part)
+        source, column = (source, column) if is_workbook(path) else (path, column or part)
     elif isinstance(source, Mapping) or (isinstance(source, pd.Series) and not isinstance(source.index, pd.RangeIndex)):
         source = pd.DataFrame(list(source.items()), columns=["sample", "label"])
     if isinstance(source, str | os.PathLike | pd.DataFrame):
@@ -84,9 +87,14 @@ def read_labels(source: Any, samples: Iterable[str], column: str | None = None) 
     labels = sheet.iloc[:, find_column(sheet.columns, column, name) if column else _class_column(sheet, name)]
     if len(blank := labels.index[labels.isin(["", "NA", "N/A", "#N/A", "NaN", "nan", "?"])]):
         raise InputError(f"{name} has no '{labels.name}' for {listing(blank)}. Fill it in, or use --drop-samples.")
-    # Tumor and tumor are one class, spelt as most samples spell it. Single letters and genotypes may differ by case.
-    usual = {text.casefold(): text for text in sorted(set(labels), key=lambda text: ((labels == text).sum(), text))}
-    return labels.map(lambda text: usual[text.casefold()] if len(text) > 2 and text.isalpha() else text)
+    usual = {_class_key(text): text for text, _ in sorted(Counter(labels).items(), key=lambda item: item[::-1])}
+    return labels.map(lambda text: usual[_class_key(text)])
+
+
+def _class_key(label: str) -> str:
+    """Tumor and tumor are one class, but the genotypes Aa and AA are two."""
+    text = normalize("NFKC", label).rstrip(".")
+    return text.casefold() if len(text) > 2 else text
 
 
 def _class_column(sheet: pd.DataFrame, name: str) -> int:
@@ -107,7 +115,7 @@ def _read_sheet(source: SheetSource, name: str) -> pd.DataFrame:
         path = split_part(source)[0]
         if suffix(path) in (".gct", ".h5ad", ".zarr"):
             return pd.DataFrame(sample_annotations(read_expression(path)), dtype=object)
-        if suffix(path) not in WORKBOOKS:
+        if not is_workbook(path):
             with open_text(path, errors="replace") as file:
                 if annotations := geo_annotations(read_head(file, name)[0]):
                     return read_table(pd.DataFrame(annotations).rename_axis("accession"))
@@ -138,14 +146,14 @@ def _accession(name: str) -> str:
 
 def _without_ending(names: Sequence[str]) -> Callable[[str], str]:
     """Names may all end in something that the other side lacks, as with treated1fb and treated1."""
-    endings = {re.sub(r".*\d", "", _bare(name)) for name in names}
-    ending = endings.pop() if len(endings) == 1 and len(names) > 1 else ""
+    endings = Counter(re.sub(r".*\d", "", _bare(name)) for name in names)
+    ending = next((text for text, count in endings.items() if count > max(1, 0.6 * len(names))), "")
     return lambda name: _bare(name).removesuffix(ending)
 
 
 def _bare(name: str) -> str:
     """A name without its folder, its file extension, and what R's make.names changes."""
-    text = name.casefold()
+    text = normalize("NFKC", name).casefold()
     if _EXTENSION.search(text):
         text = _EXTENSION.sub("", re.split(r"[/\\]", text)[-1])
     return re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]", ".", text))

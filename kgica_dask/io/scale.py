@@ -5,8 +5,8 @@ Each function takes a (gene, sample) array, NumPy or Dask, with NaN for missing 
 
 from typing import Any
 
-import dask
 import numpy as np
+from dask.base import compute, is_dask_collection
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError
@@ -27,18 +27,19 @@ DESCRIPTIONS: dict[Scale, str] = {
 
 def computed(*arrays: Array) -> tuple[Any, ...]:
     """Small results of lazy arrays, in one pass."""
-    return dask.compute(*arrays) if any(map(dask.is_dask_collection, arrays)) else arrays  # type: ignore[attr-defined]
+    return compute(*arrays) if any(map(is_dask_collection, arrays)) else arrays
 
 
 def decide_scale(values: Array) -> Scale:
     """Judge by shares of the first samples' cells, so that neither an outlier nor the order of rows decides."""
     cells = np.asarray(values[:, :JUDGED_SAMPLES])
-    present = max(cells.size - np.count_nonzero(np.isnan(cells)), 1)
+    present = max(cells.size - int(np.count_nonzero(np.isnan(cells))), 1)
     tests = (cells < 0, cells == 0, cells < 1, cells > 30, cells == np.rint(cells))
     negative, zero, small, large, whole = (np.count_nonzero(test) / present for test in tests)
     if negative == 0 and whole == 1 and (large > 0 or zero > 0.3):
-        # Rounded intensities are whole numbers too, but have no cells near zero.
-        return "counts" if np.nanmin(cells) < 10 else "intensity"
+        # Rounded intensities are whole numbers too, but have no cells near zero and are scaled to like totals.
+        totals = np.nansum(cells, axis=0, dtype=np.float64)
+        return "counts" if np.nanmin(cells) < 10 or totals.max() > 1.5 * totals.min() else "intensity"
     if negative + zero == 0 and 0.25 < small < 0.85 and large < 0.005 and np.nanmax(cells) > 25:
         return "ratio"
     if large < 0.005 or negative > 0.45:
@@ -53,6 +54,20 @@ def decide_scale(values: Array) -> Scale:
 def library_sizes(counts: Array) -> NDArray[np.float64]:
     sizes: NDArray[np.float64] = computed(np.nansum(counts, axis=0, dtype=np.float64))[0]
     return sizes
+
+
+def effective_sizes(counts: Array, sizes: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """Library sizes by the median of ratios (Anders and Huber 2010), which a few dominant genes cannot skew.
+
+    None if too few genes are seen in every sample, as with single cells.
+    """
+    seen = np.flatnonzero(computed((counts > 0).all(axis=1))[0])
+    if len(seen) < 500:
+        return None
+    logs = np.log(counts[seen].astype(np.float64))
+    factors = computed(np.median(logs - logs.mean(axis=1, keepdims=True), axis=0))[0]
+    effective: NDArray[np.float64] = np.exp(factors - factors.mean() + np.log(sizes).mean())
+    return effective
 
 
 def to_log(values: Array, scale: Scale, sizes: NDArray[np.float64] | None = None) -> Array:

@@ -25,6 +25,7 @@ Rows = list[list[str]]
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 NOT_TEXT = "is not UTF-8 text. Save it as UTF-8, or give it the extension of its format, such as .gz or .xlsx."
+_PROSE = re.compile(r"read.?me|legends?|notes?|about|info(rmation)?|description|contents", re.IGNORECASE)
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 
@@ -77,6 +78,14 @@ def read_text(source: Path, errors: str = "strict") -> str:
     return text
 
 
+def is_workbook(source: Path) -> bool:
+    """Sequencing companies call their text files .xls."""
+    if suffix(source) not in WORKBOOKS:
+        return False
+    with open_bytes(source) as file:
+        return file.read(2) in (b"PK", b"\xd0\xcf")
+
+
 def is_binary(start: str) -> bool:
     return bool(re.match(r".{0,3}[\0-\x08]", start))
 
@@ -97,29 +106,36 @@ def split_lines(lines: Sequence[str], delimiter: str) -> Rows:
     return rows
 
 
-def find_delimiter(lines: Sequence[str], candidates: str = "\t;,") -> str:
-    """The first candidate that splits most lines alike. Commas come late because they are also decimal marks."""
+def find_delimiter(lines: Sequence[str], others: str = "") -> str:
+    """A tab; or the semicolon or comma, whichever splits more lines alike; or else one of the `others`."""
     bare = [re.sub(r'"[^"]*"', "x", line).strip(" \n") for line in lines if line.strip()]
     bare = [line for line in bare if not line.startswith(("#", "!", "^"))] or bare
-    for delimiter in candidates:
+
+    def agreeing(delimiter: str) -> int:
         counts = Counter(len(line.split()) - 1 if delimiter == " " else line.count(delimiter) for line in bare)
-        # Tabs are never part of a cell, so ragged lines don't speak against them.
-        agreeing = len(bare) - counts[0] if delimiter == "\t" else max([0, *(n for c, n in counts.items() if c)])
-        if 2 * agreeing > len(bare):
+        if delimiter == "\t":  # Tabs are never part of a cell, so ragged lines don't speak against them.
+            return len(bare) - counts[0]
+        # R's header is one cell short.
+        return max(
+            (lines + (count > 1 and counts[count - 1] > 0) for count, lines in counts.items() if count), default=0
+        )
+
+    for delimiter in ("\t", max(";,", key=agreeing), *others):
+        if 2 * agreeing(delimiter) > len(bare):
             return delimiter
     return next((each for each in "\t;," if 3 * sum(each in line for line in bare) > len(bare)), "\t")
 
 
 def read_rows(source: Path, sheet: str | None = None, errors: str = "strict", *, spaces: bool = False) -> Rows:
     """The rows of a small text file or workbook; of a GEO file, its first table. `spaces` may separate cells."""
-    if suffix(source) in WORKBOOKS:
+    if is_workbook(source):
         return read_workbook(source, sheet)
     text = read_text(source, errors)
     if is_binary(text):
         raise InputError(f"{redact(source)} {NOT_TEXT}")
     text = text.split("_table_begin\n", 1)[-1].split("_table_end\n", 1)[0]
     lines = [line for line in text.split("\n") if not line.startswith("```")]
-    return split_lines(lines, find_delimiter(lines[:2000], "\t;, " if spaces or '" "' in text[:1000] else "\t;,"))
+    return split_lines(lines, find_delimiter(lines[:2000], " " if spaces or '" "' in text[:1000] else ""))
 
 
 def read_workbook(source: Path, sheet: str | None = None) -> Rows:
@@ -130,11 +146,11 @@ def read_workbook(source: Path, sheet: str | None = None) -> Rows:
         try:
             book = CalamineWorkbook.from_filelike(file)
         except CalamineError as error:
-            raise InputError(
-                f"{redact(source)} is not a workbook ({error}). If it is text, rename it to .txt."
-            ) from None
+            raise InputError(f"{redact(source)} is damaged, or is not a workbook: {error}") from None
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     filled = [name for name, cells in sheets.items() if cells.height]
+    if sheet is None:
+        filled = [name for name in filled if not _PROSE.fullmatch(name)] or filled
     if sheet is None and len(filled) > 1:
         raise InputError(f"{redact(source)} has the sheets {listing(filled, 20)}. Choose one: FILE#NAME, or --sheet.")
     if sheet is not None and sheet not in book.sheet_names:

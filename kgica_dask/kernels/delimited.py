@@ -85,12 +85,18 @@ def parse_lines(
 
 
 @inlined
+def _byte(data: Bytes, at: int) -> int:
+    """An unsigned index needs no check for wrapping."""
+    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
+
+
+@inlined
 def _number(data: Bytes, start: int, mark: int) -> tuple[float, int]:
     """The number that starts here, and where it ends; or NaN and `start`."""
     at = start + (data[start] == _MINUS or data[start] == _PLUS)
     mantissa = power = digits = fraction = 0
     while True:
-        digit = np.int64(data[np.uint64(at)]) - _ZERO  # An unsigned index needs no check for wrapping.
+        digit = _byte(data, at) - _ZERO
         if 0 <= digit <= 9:
             if mantissa < 10**17:
                 mantissa, power = mantissa * 10 + digit, power - fraction
@@ -107,7 +113,7 @@ def _number(data: Bytes, start: int, mark: int) -> tuple[float, int]:
         first = at = at + 1 + (data[at + 1] == _MINUS or data[at + 1] == _PLUS)
         exponent = 0
         while _ZERO <= data[at] <= _ZERO + 9 and exponent < 1000:
-            exponent, at = exponent * 10 + np.int64(data[at]) - _ZERO, at + 1
+            exponent, at = exponent * 10 + _byte(data, at) - _ZERO, at + 1
         power, digits = power + sign * exponent, digits * (at > first)
     if not digits or not -309 < power < 12:
         return np.nan, start
@@ -119,7 +125,7 @@ def _number(data: Bytes, start: int, mark: int) -> tuple[float, int]:
 def _is_among(data: Bytes, start: int, stop: int, words: NDArray[np.int64]) -> bool:
     packed, found = 0, False
     for at in range(start, stop):
-        packed = packed << 8 | np.int64(data[at])
+        packed = packed << 8 | _byte(data, at)
     for word in words:
         found |= word == packed
     return found and stop - start < 8
