@@ -3,9 +3,9 @@
 import numpy as np
 
 from kgica_dask.diagnosis.panel import Arrays, Mask, Panel, Recipe
-from kgica_dask.kernels.markers import class_moments, gene_scores, shortlist
-from kgica_dask.kernels.panels import class_patterns, grow_panel
-from kgica_dask.kernels.patterns import Ints, Values, sample_gram, unmixing_weights
+from kgica_dask.kernels.markers import class_moments
+from kgica_dask.kernels.panels import fit_panel
+from kgica_dask.kernels.patterns import Ints, Values, sample_gram
 
 
 def default_arrays(values: Values) -> Arrays:
@@ -21,10 +21,10 @@ class DefaultRule:
         self.by_gene, self.fold_of, self.fold_sizes = cohort["by_gene"], folds, np.bincount(folds).tolist()
         self.folds = [folds == fold for fold in range(folds.max() + 1)]
         self.sizes = recipe.sizes()
-        self._fold_moments = [self._moments(fold) for fold in self.folds]
-        self._total = self._fold_moments[0].copy()
-        for moments in self._fold_moments[1:]:
-            self._total += moments
+        cells, count = folds * recipe.classes + labels, len(self.folds)
+        moments = class_moments(self.values, cells, np.arange(len(labels)), count * recipe.classes)
+        self._fold_moments = moments.reshape(count, recipe.classes, 3, -1)
+        self._total = self._fold_moments.sum(0)
         self._grown: dict[tuple[bytes, bytes], Panel] = {}
 
     def fit(self, held: Mask, barred: Mask) -> Panel:
@@ -40,10 +40,10 @@ class DefaultRule:
         # Holding out a fold and its neighbour serves both as an inner fit, and usually settles the matter.
         neighbour = int(self.fold_of[held.argmax()]) ^ 1
         for at in range(len(self.folds)):
-            if min(errors, default=np.inf) > allowed:
+            if min(errors.tolist(), default=np.inf) > allowed:
                 break
             fold = self.folds[(neighbour + at) % len(self.folds)]
-            if len(rows := np.flatnonzero(fold & ~held)):
+            if len(rows := (fold & ~held).nonzero()[0]):
                 called = self._grow(held | fold, barred).distances(self.values, rows, self.sizes[:-1]).argmin(2)
                 errors += (called != self.labels[rows]) @ (1 / counts[self.labels[rows]])
         return int(np.append(errors <= allowed, True).argmax())
@@ -51,17 +51,10 @@ class DefaultRule:
     def _grow(self, held: Mask, barred: Mask) -> Panel:
         key = held.tobytes(), barred.nonzero()[0].tobytes()
         if key not in self._grown:
-            recipe, rows = self.recipe, np.flatnonzero(~held)
-            relative, floor = recipe.preprocessing.relative, recipe.preprocessing.moving_floor
-            counts = np.bincount(self.labels[rows], minlength=recipe.classes)
-            scores, steadiness, typical = gene_scores(self._moments_without(held), counts, floor)
-            genes = shortlist(scores, steadiness, max(5 * max(recipe.max_genes, 10) // recipe.classes, 5), barred)
-            weights = unmixing_weights(self.gram, self.labels, rows, recipe.classes)
-            patterns, residuals, seen = class_patterns(self.by_gene, self.labels, rows, genes, weights)
-            chosen, covariance = grow_panel(
-                patterns[counts > 0], residuals, seen, typical, recipe.max_genes, relative, floor
-            )
-            self._grown[key] = Panel(genes[chosen], patterns.take(chosen, 1), covariance, recipe.preprocessing)
+            steps = self.recipe.preprocessing
+            samples = self._moments_without(held), self.by_gene, self.gram, self.labels, held
+            fitted = fit_panel(*samples, barred, self.recipe.max_genes, steps.relative, steps.moving_floor)
+            self._grown[key] = Panel(*fitted, steps)
         return self._grown[key]
 
     def _moments(self, samples: Mask) -> Values:

@@ -107,7 +107,7 @@ def _hold_out(rule: Rule, cohort: Arrays, recipe: Recipe, folds: Ints, models: i
     genes, steps = np.full((models, count, recipe.max_genes), -1), np.zeros((models, count), np.int64)
     for fold in range(count):
         held = folds == fold
-        rows = np.flatnonzero(held)
+        rows = held.nonzero()[0]
         for model, panel in enumerate(_disjoint_panels(rule, cohort, held, sizes, models)):
             by_size[model][:, rows] = found = panel.distances(cohort["values"], rows, sizes)
             distances[model, rows], steps[model, fold] = found[panel.step], panel.step

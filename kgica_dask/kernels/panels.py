@@ -1,13 +1,55 @@
 """Growing a gene panel from a shortlist, one gene at a time. Values and `floor` are as in patterns.py."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kgica_dask.kernels.compiled import kernel, vector_kernel
-from kgica_dask.kernels.markers import VARIANCE_SHRINKAGE, background_variance
-from kgica_dask.kernels.patterns import Floats, Ints, Values
+from kgica_dask.kernels.markers import VARIANCE_SHRINKAGE, background_variance, gene_scores, shortlist
+from kgica_dask.kernels.patterns import Floats, Ints, Values, unmixing_weights
 
 # Few samples give chance correlations, so each is drawn halfway to none.
 CORRELATION_SHRINKAGE = 0.5
+
+
+@kernel
+def fit_panel(
+    moments: Values,
+    by_gene: Values,
+    gram: Floats,
+    labels: Ints,
+    held: NDArray[np.bool_],
+    barred: NDArray[np.bool_],
+    size: int,
+    relative: bool,
+    floor: float,
+) -> tuple[Ints, Floats, Floats]:
+    """Genes, patterns and covariance from the samples not `held`, whose `moments` are given.
+
+    The steps are joined here, and not in Python, so that threads don't queue for the GIL between them.
+    """
+    classes = len(moments)
+    rows, counts, count = np.zeros(len(held), np.int64), np.zeros(classes, np.int64), 0
+    for row in range(len(held)):
+        if not held[row]:
+            rows[count] = row
+            counts[labels[row]] += 1
+            count += 1
+    scores, steadiness, typical = gene_scores(moments, counts, floor)
+    genes = shortlist(scores, steadiness, max(5 * max(size, 10) // classes, 5), barred)
+    weights = unmixing_weights(gram, labels, rows[:count], classes)
+    patterns, residuals, seen = class_patterns(by_gene, labels, rows[:count], genes, weights)
+    present, filled = np.zeros(patterns.shape), 0
+    for k in range(classes):
+        for g in range(len(genes)):
+            present[filled, g] = patterns[k, g]
+        filled += counts[k] > 0
+    chosen, covariance = grow_panel(present[:filled], residuals, seen, typical, size, relative, floor)
+    kept = np.zeros((classes, len(chosen)))
+    for place in range(len(chosen)):
+        for k in range(classes):
+            kept[k, place] = patterns[k, chosen[place]]
+        chosen[place] = genes[chosen[place]]
+    return chosen, kept, covariance
 
 
 @kernel
