@@ -65,7 +65,8 @@ def score_pools(affinity: Affinity, pools: Pools, sample: Sample | None = None) 
     weights, members = np.empty(len(rows), np.float32), np.empty(len(rows), np.float32)
     sums = np.zeros((len(starts) - 1, features.shape[1]), np.float32)
     _sum_features(shared[0], shared[4], starts, rows, weights, sums)
-    scores = sums @ features.T
+    # An array from another process may be misaligned, and NumPy would then sum in another order.
+    scores = sums @ np.require(features, requirements="A").T
     result = PoolScores(scores, np.empty(scores.shape, np.bool_), members, weights)
     _add_links(*shared, starts, rows, sums, np.array(targets), *result)  # type: ignore[call-arg]
     return result

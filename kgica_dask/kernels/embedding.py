@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from kgica_dask.kernels.auc import percentiles
 from kgica_dask.kernels.random import batches
 from kgica_dask.kernels.tiles import Floats
 
@@ -13,6 +14,12 @@ FITTED_ROWS = 8192
 """Principal axes are fitted on at most this many rows, which fix the leading ones well."""
 EXACT_COLUMNS = 1024
 LANDMARKS = 512
+
+
+def rank_logits(values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Logits of mid-ranks: bell-shaped whatever the values, so the extremes stay apart from the rest."""
+    share = percentiles(values, values)
+    return np.log(share / (1 - share))
 
 
 def principal_scores(x: Floats | sparse.csr_array, most: int, rng: np.random.Generator) -> Floats:
@@ -79,7 +86,8 @@ def nearest(x: Floats, rows: range, count: int) -> NDArray[np.int32]:
     width = min(4 * count, len(x))
     whole = len(x) // width * width
     columns, found = np.ascontiguousarray(x.T), []
-    for block in batches(len(rows), 32):
+    # Short rows are limited by memory, and gain from blocks that stay in the cache.
+    for block in batches(len(rows), min(max(x.shape[1], 8), 64)):
         products: NDArray[Any] = x[rows.start + block.start : rows.start + block.stop] @ columns
         # The best of each of `width` disjoint sets of rows bound the cut-off from below, and
         # few others pass it, so only those need sorting.

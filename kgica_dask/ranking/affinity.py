@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from kgica_dask.kernels.affinity import Affinity
-from kgica_dask.kernels.auc import Integers, percentiles
-from kgica_dask.kernels.embedding import gaussian_scores, nearest, principal_scores, ridge_features
+from kgica_dask.kernels.auc import Integers
+from kgica_dask.kernels.embedding import gaussian_scores, nearest, principal_scores, rank_logits, ridge_features
 from kgica_dask.kernels.random import batches, stream
 from kgica_dask.kernels.tiles import Floats
 from kgica_dask.ranking.decomposition import Fit, loadings
 from kgica_dask.ranking.profiles import unit_length
-from kgica_dask.ranking.study import Study
+from kgica_dask.ranking.study import Arrays, Study
 
-MODE_AXES, PROFILE_AXES, CONTRAST_AXES = 48, 96, 64
+MODE_AXES, PROFILE_AXES, CONTRAST_AXES = 48, 112, 80
 WHITENED_AXES = 128
 NEIGHBOURS = 128
-NEIGHBOUR_WEIGHT = 2
-"""The smooth views largely agree with each other, so the one local view counts double."""
+NEIGHBOUR_WEIGHT = 1.5
+"""The smooth views largely agree with each other, so the one local view counts for more."""
 CONSTANT_SCORE = -10
 """Below any other score: a gene that never varies is evidence of nothing."""
 
@@ -33,13 +33,13 @@ def affinity(study: Study) -> Delayed:
         graph.task(_mode_scores, x, [study.fit(restart, count) for count in settings.cluster_counts], seed, restart)
         for restart in range(settings.restarts)
     ]
-    roots = graph.task(_root_profiles, x)
+    ranks = graph.task(_rank_profiles, x)
     views = [
         graph.task(ridge_features, graph.reduce(_merge_modes, restarts), 20),
-        graph.task(_profile_view, roots, seed),
+        graph.task(_profile_view, x, seed),
         graph.task(_contrast_view, x, seed),
     ]
-    neighbours = [graph.task(_neighbours, roots, rows) for rows in batches(len(study.profiles.x), 4096)]
+    neighbours = [graph.task(_neighbours, ranks, rows, save=True) for rows in batches(len(study.profiles.x), 4096)]
     return graph.task(_assemble, x, graph.share(study.expression.groups), views, neighbours)
 
 
@@ -71,33 +71,36 @@ def _merge_modes(restarts: list[Floats]) -> Floats:
     return principal_scores(np.hstack(restarts), MODE_AXES, stream(0, "merged mode view"))
 
 
-def _root_profiles(x: Floats) -> Floats:
-    """Signed square roots, so that a few extreme samples don't decide which genes are alike."""
-    x = x[_varying(x)]
-    return np.copysign(np.sqrt(np.abs(x)), x)
-
-
-def _profile_view(roots: Floats, seed: int) -> Floats:
+def _profile_view(x: Floats, seed: int) -> Floats:
     """Genes are alike if they change in the same samples, in the same direction and about as much."""
+    x = x[_varying(x)]
+    # Square roots keep a few extreme samples from deciding.
+    roots = np.copysign(np.sqrt(np.abs(x)), x)
     return ridge_features(gaussian_scores(roots, 2, PROFILE_AXES, stream(seed, "profile view")), 30)
 
 
 def _contrast_view(x: Floats, seed: int) -> Floats:
-    """The profile's shape, half whitened so that weak contrasts count beside strong ones, and its spread."""
+    """The profile's shape, half whitened so that weak contrasts count beside strong ones, and its spreads."""
     x, rng = x[_varying(x)], stream(seed, "contrast view")
     scores = principal_scores(x, WHITENED_AXES, rng)
-    shape = unit_length(scores / np.sqrt(scores.std(axis=0)))
+    scale = scores.std(axis=0)
     # Steps of 1%: in a matrix of z-scores, rounding error must not pass for spread.
-    spread = np.round(100 * np.log(np.linalg.norm(x, axis=1)))
-    share = percentiles(spread, spread)
-    both = np.column_stack([shape, np.log(share / (1 - share)) / 4]).astype(np.float32)
-    return ridge_features(gaussian_scores(both, 1.5, CONTRAST_AXES, rng), 30)
+    spreads = [np.round(100 * np.log(np.linalg.norm(each, axis=1) + 1e-30)) for each in (x, scores / scale)]
+    both = np.column_stack([unit_length(scores / np.sqrt(scale)), *(rank_logits(each) / 6 for each in spreads)])
+    return ridge_features(gaussian_scores(both.astype(np.float32), 1.5, CONTRAST_AXES, rng), 30)
 
 
-def _neighbours(roots: Floats, part: range) -> NDArray[np.int32]:
-    count = min(NEIGHBOURS, len(roots) // 4 + 1)
-    rows = range(len(roots))[part.start : part.stop]
-    return nearest(unit_length(roots), rows, count) if rows else np.empty((0, count), np.int32)
+def _rank_profiles(x: Floats) -> Floats:
+    """Rows whose products are Spearman correlations. A trace of Pearson's breaks the many ties of few samples."""
+    x = x[_varying(x)]
+    rising, falling = (np.argsort(np.argsort(each, kind="stable")) for each in (x, -x))
+    return unit_length(unit_length((rising - falling).astype(np.float32)) + unit_length(x) / np.float32(20))
+
+
+def _neighbours(ranks: Floats, part: range) -> Arrays:
+    count = min(NEIGHBOURS, len(ranks) // 4 + 1)
+    rows = range(len(ranks))[part.start : part.stop]
+    return {"rows": nearest(ranks, rows, count) if rows else np.empty((0, count), np.int32)}
 
 
 def _neighbour_links(neighbours: NDArray[np.int32], groups: Integers) -> sparse.coo_array:
@@ -107,14 +110,14 @@ def _neighbour_links(neighbours: NDArray[np.int32], groups: Integers) -> sparse.
     links = sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * count), (n_rows, n_rows))
     links = links + links.T
     links.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
-    return links.tocoo()
+    return sparse.coo_array(links)
 
 
-def _assemble(x: Floats, groups: Integers, views: list[Floats], neighbours: list[NDArray[np.int32]]) -> Affinity:
+def _assemble(x: Floats, groups: Integers, views: list[Floats], neighbours: list[Arrays]) -> Affinity:
     rows, groups = _varying(x), np.unique(groups, return_inverse=True)[1]
     features = np.zeros((len(x), sum(view.shape[1] for view in views)), np.float32)
     features[rows] = np.hstack(views)
-    near = _neighbour_links(np.concatenate(neighbours), groups[rows])
+    near = _neighbour_links(np.concatenate([part["rows"] for part in neighbours]), groups[rows])
     near.data *= NEIGHBOUR_WEIGHT * len(rows) / max(float(np.linalg.norm(near.data)), 1e-30)
 
     genes = sparse.csr_array((np.ones(len(x), np.int8), (np.arange(len(x)), groups)))

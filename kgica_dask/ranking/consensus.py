@@ -11,6 +11,7 @@ from kgica_dask.kernels.auc import percentiles
 from kgica_dask.kernels.random import batches, stream
 from kgica_dask.kernels.tiles import Floats
 from kgica_dask.ranking.affinity import affinity
+from kgica_dask.ranking.baselines import SCORES_PER_STEP
 from kgica_dask.ranking.evidence import evidence
 from kgica_dask.ranking.pool import Pool
 from kgica_dask.ranking.study import Arrays, Study
@@ -31,12 +32,13 @@ def consensus(study: Study, pool: Pool) -> Delayed:
 
 def held_out_percentiles(affinity: Affinity, pool: Pool) -> Floats:
     """As (repeat, known row): the share of the background that a row outscores when its fold is held out."""
-    out = np.empty(pool["folds"].shape, np.float32)
-    for found, folds in zip(out, pool["folds"], strict=True):
-        held = folds == np.arange(folds.max() + 1)[:, None]
-        scores = score_pools(affinity, Pools.of([pool["rows"][~each] for each in held])).targets
-        for each, score in zip(held, scores, strict=True):
-            found[each] = percentiles(score[pool["rows"][each]], score[pool["background"]])
+    out, rows = np.empty(pool["folds"].shape, np.float32), pool["rows"]
+    places = list(np.ndindex(len(out), pool["folds"].max() + 1))
+    for part in batches(len(places), max(1, SCORES_PER_STEP // len(pool["background"]))):
+        splits = [(repeat, pool["folds"][repeat] == fold) for repeat, fold in places[part.start : part.stop]]
+        scores = score_pools(affinity, Pools.of([rows[~held] for _, held in splits])).targets
+        for (repeat, held), score in zip(splits, scores, strict=True):
+            out[repeat, held] = percentiles(score[rows[held]], score[pool["background"]])
     return out
 
 

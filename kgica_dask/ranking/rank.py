@@ -68,7 +68,7 @@ def rank_genes(
     methods, design = _methods(prepared, samples, settings)
     study = Study(prepared, settings, graph)
     nodes = [method(study, pool) for method in methods.values()]
-    null = significance(study, pool["rows"], settings.permutations) if settings.method is None else {}
+    null = significance(study, pool["rows"], settings.permutations) if settings.method is None else None
     scored, tested, convergence = graph.compute((nodes, null, study.convergence()), "Ranking")
 
     scores = np.array([each["score"] for each in scored], np.float32)
@@ -78,7 +78,7 @@ def rank_genes(
     arrays |= {"method": np.array(list(methods), object), "method_score": scores, "score": scores[0]}
     arrays |= {"rank": np.argsort(order) + 1, **evaluate([each["percentile"] for each in scored], pool, settings.seed)}
     arrays |= _genes(prepared, match, pool) | _overview(study.profiles, order) | design | study.details | convergence
-    arrays |= tested
+    arrays |= tested or {}
     if "main_mode" in arrays:
         # The multi-scale method's clusters are numbered by its modes, which gave way to the consensus's.
         arrays.pop("cluster", None)

@@ -28,7 +28,8 @@ from kgica_dask.ranking.variables import label
 
 log = logging.getLogger(__name__)
 
-SETS_PER_TASK = 12
+TASKS = 96
+"""Sets are split into about this many batches, whatever the number of workers."""
 ENOUGH = 20
 """A set's draws stop once this many did as well as it did (Besag and Clifford 1991)."""
 SMALLEST_Q = 0.01
@@ -71,16 +72,20 @@ def screen_gene_sets(
     study = Study(prepared, settings, graph)
     null, rows = null_model(study), list(pools.values())
     parts = [
-        graph.share(Pools.of(rows[part.start : part.stop])._asdict()) for part in batches(len(rows), SETS_PER_TASK)
+        graph.share(Pools.of(rows[part.start : part.stop])._asdict())
+        for part in batches(len(rows), len(rows) // TASKS + 2)
     ]
-    scored = [graph.task(_score_sets, null, part, settings.folds, settings.candidates, save=True) for part in parts]
+    scored = [
+        graph.task(_score_sets, null, part, settings.folds, settings.repeats, settings.candidates, save=True)
+        for part in parts
+    ]
     first = [graph.task(_test_sets, null, part, None, settings.permutations, save=True) for part in parts]
     most = graph.task(_draws_needed, first)
     final = [graph.task(_test_sets, null, *each, most, save=True) for each in zip(parts, first, strict=True)]
     arrays = _join(*graph.compute((scored, final), "Screening"))
 
     draws, hits = arrays["permutations"], arrays.pop("hits")
-    arrays["p_value"] = np.where(hits < ENOUGH, resampling_p(hits, draws), hits / draws)
+    arrays["p_value"] = np.array(list(map(_stopped_p, hits, draws)))
     arrays["q_value"] = benjamini_hochberg(arrays["p_value"])
     arrays["null_auc"] = arrays.pop("sum") / draws
     arrays["null_sd"] = np.sqrt(np.maximum(arrays.pop("squares") / draws - arrays["null_auc"] ** 2, 0))
@@ -126,12 +131,12 @@ def _each(sets: Arrays) -> list[Integers]:
     return np.split(sets["rows"], sets["starts"][1:-1])
 
 
-def _score_sets(null: Null, sets: Arrays, folds: int, n_candidates: int) -> Arrays:
+def _score_sets(null: Null, sets: Arrays, folds: int, repeats: int, n_candidates: int) -> Arrays:
     groups, records = null.affinity.groups, []
     for rows in _each(sets):
         size = len(np.unique(groups[rows]))
-        pool = make_pool(rows, groups, min(folds, size), 1, null.seed)
-        auc = held_out_percentiles(null.affinity, pool)[0] @ pool["weights"]
+        pool = make_pool(rows, groups, min(folds, size), repeats, null.seed)
+        auc = held_out_percentiles(null.affinity, pool).mean(axis=0) @ pool["weights"]
         score = gene_scores(null.affinity, pool)
         left = np.where(np.isin(groups, groups[rows]), -np.inf, score)
         best = _best_genes(left, groups, n_candidates)
@@ -169,6 +174,10 @@ def _test_sets(null: Null, sets: Arrays, before: Arrays | None, most: int) -> Ar
     return _stack(records)
 
 
+def _stopped_p(hits: int, draws: int) -> float:
+    return hits / draws if hits == ENOUGH else float(resampling_p(hits, draws))
+
+
 def _draws_needed(tested: list[Arrays]) -> int:
     """If k of n sets beat all B of their random pools, their q-value is n / (k (B + 1))."""
     hits = np.concatenate([each["hits"] for each in tested])
@@ -196,7 +205,7 @@ def headline(result: xr.Dataset) -> str:
         "beyond expression level and variance (q < 0.05)."
     ]
     for row in gene_set_table(result).head(min(summary["n_significant"], 5)).to_dict("records"):
-        lines.append("{gene_set}: AUC {auc:.3f}, q = {q_value:.2g}.".format_map(row))  # type: ignore[arg-type]
+        lines.append("{gene_set}: AUC {auc:.3f}, q = {q_value:.2g}.".format_map(row))
     return "\n".join(lines)
 
 

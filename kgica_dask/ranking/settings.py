@@ -47,6 +47,7 @@ class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
 
 class ScreenSettings(DecompositionSettings, frozen=True, kw_only=True):
     min_size: Annotated[int, Meta(ge=3, description="Leave out sets with fewer measured genes.")] = 10
+    repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 3
     permutations: Annotated[
         int, Meta(ge=1, description="Matched random pools for a promising set; more if its q-value needs them.")
     ] = 999

@@ -12,7 +12,8 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from kgica_dask.kernels.affinity import Affinity, Pools, Sample, draw_in_strata, leave_one_out_aucs
-from kgica_dask.kernels.auc import Integers, percentiles
+from kgica_dask.kernels.auc import Integers
+from kgica_dask.kernels.embedding import rank_logits
 from kgica_dask.kernels.pvalues import resampling_p
 from kgica_dask.kernels.random import batches, stream
 from kgica_dask.kernels.tiles import Floats
@@ -127,13 +128,12 @@ def make_strata(unit_of_row: Integers, level: Floats, variance: Floats) -> Strat
     """
     probes = np.bincount(unit_of_row)
     traits = [np.bincount(unit_of_row, variance) / probes, np.bincount(unit_of_row, level) / probes, probes * 1.0]
-    shares = np.column_stack([percentiles(trait, trait) for trait in traits])
-    places = np.log(shares / (1 - shares)) * [VARIANCE_WEIGHT, 1, 1]
+    places = np.column_stack([rank_logits(trait) for trait in traits]) * [VARIANCE_WEIGHT, 1, 1]
     units, bounds = np.arange(len(probes)), np.array([0, len(probes)])
     while np.diff(bounds).min() >= 2 * SMALLEST_STRATUM:
         stratum = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
         widths = np.maximum.reduceat(places[units], bounds[:-1]) - np.minimum.reduceat(places[units], bounds[:-1])
-        units = units[np.argsort(stratum + shares[units, widths.argmax(axis=1)[stratum]], kind="stable")]
+        units = units[np.lexsort((places[units, widths.argmax(axis=1)[stratum]], stratum))]
         bounds = np.union1d(bounds, (bounds[:-1] + bounds[1:]) // 2)
     stratum_of_unit = np.empty(len(probes), np.intp)
     stratum_of_unit[units] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
