@@ -29,23 +29,15 @@ def write_matrix(path: Path, genes: int, samples: int) -> None:
 
 
 def imports(folder: Path) -> None:
-    header(
-        "Matrix", "Text, MB", "kgica import, s", "CPU, s", "Peak MB", "read_csv, s", "Peak MB", "Ratio", "ns a value"
-    )
+    header("Matrix", "Text, MB", "Reader", "Seconds", "CPU seconds", "Peak MB", "Times as fast as pandas")
     for genes in (GENES // 10, GENES // 2, GENES):
         text = folder / "matrix.tsv"
         write_matrix(text, genes, SAMPLES)
         ours = time_process(*KGICA, "import", text, folder / f"{genes}.zarr", "--quiet")
         peer = time_process(sys.executable, "-c", PANDAS, text)
-        figures = (
-            ours.seconds,
-            ours.cpu_seconds,
-            ours.peak_mb,
-            peer.seconds,
-            peer.peak_mb,
-            peer.seconds / ours.seconds,
-        )
-        row(f"{genes:,} x {SAMPLES:,}", text.stat().st_size / 1e6, *figures, ours.seconds * 1e9 / genes / SAMPLES)
+        for name, timing in (("kgica import", ours), ("pandas.read_csv alone", peer)):
+            figures = (timing.seconds, timing.cpu_seconds, timing.peak_mb, peer.seconds / timing.seconds)
+            row(f"{genes:,} x {SAMPLES:,}", text.stat().st_size / 1e6, name, *figures)
 
 
 def everyday_files(data: Path) -> None:

@@ -1,5 +1,6 @@
 """The rows under a header, as blocks of ids and numbers."""
 
+import re
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -127,7 +128,9 @@ def parse_rows(rows: Rows, lines: Iterable[int], layout: Layout, dtype: Any) -> 
     for number, (line, row) in enumerate(zip(lines, rows, strict=True)):
         if not any(row) or row[0].startswith(("# ", "!", "```")):
             continue
-        if (len(row) < needed and not layout.trimmed and any(row[1:])) or any(row[layout.width :]):
+        # A lone cell is a footnote, unless it is a whole row with another separator.
+        has_values = any(row[1:]) or len(re.findall(r"[ ,;]-?[\d.]+(?=[ ,;]|$)", row[0])) >= max(3, len(layout.samples))
+        if (len(row) < needed and has_values and not (layout.trimmed and len(row) > 1)) or any(row[layout.width :]):
             raise InputError(
                 f"{layout.name}, line {line} ({row[0]}): {len(row)} cells, where other rows have {layout.width}. "
                 "The file is cut short, or a separator is missing or stray."

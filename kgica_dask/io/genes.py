@@ -83,7 +83,7 @@ def _read_sets(path: str) -> dict[str, list[str]]:
         # The row of descriptions may be empty, so it counts.
         rows = [list(column) for column in zip_longest(*rows, fillvalue="")]
     rows = [row for row in rows if any(row[1:]) and not row[0].startswith("#")]
-    if suffix(path) not in (".gmt", ".gmx") and rows and all(len(row) == 2 for row in rows):
+    if suffix(path) not in (".gmt", ".gmx") and len(rows) > 1 and all(len(row) == 2 for row in rows):
         pairs = pd.DataFrame(rows[1:] if any(map(_is_heading, rows[0])) else rows)
         by = int(pairs[1].nunique() < pairs[0].nunique())
         rows = [[str(name), "", *genes[1 - by]] for name, genes in pairs.groupby(by, sort=False)]

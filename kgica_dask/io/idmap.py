@@ -61,13 +61,16 @@ class IdMap:
         self._columns = [[head, *table.iloc[:, at].tolist()] for at, head in enumerate(heads)]
         self._alias_at = [at for at, head in enumerate(heads) if _ALIAS.search(head)]
         plain = [at for at in range(len(heads)) if at not in self._alias_at] or [0]
-        step = 1 + len(table) // 2000
+        step = 1 + min(len(table), len(wanted)) // 2000
         id_at = max(plain, key=lambda at: len(wanted.intersection(name_keys(self._columns[at][::step]))))
         named = [at for word in _SYMBOLS for at in plain if re.fullmatch(word, heads[at], re.IGNORECASE)]
         if not named and len(plain) > 2:
             named = [at for at in plain if at != id_at and re.fullmatch("genes?|orf|name", heads[at], re.IGNORECASE)]
             if not named:
                 raise InputError(f"The id map has no column of gene symbols. Head one of these 'symbol': {heads}.")
+        # Without a heading to go by, a map reads from left to right, unless many ids share what is on their left.
+        if not named and id_at > plain[0] and len(set(self._columns[plain[0]])) > 0.8 * len(set(self._columns[id_at])):
+            named = [id_at]
         symbol_at = next(iter(named or [at for at in plain if at != id_at]), id_at)
         self._other_at = {plain[0], symbol_at, *(at for at in plain if _OTHER_ID.search(heads[at]))} - {id_at}
         self._ids, self._labels = self._columns[id_at], [*map(as_label, self._columns[symbol_at])]

@@ -123,6 +123,7 @@ REFUSED = {
     "too large": (cell("1e300"), "too large"),
     "cut short": (TSV.rsplit("\t", 2)[0], "line 31 .* cut short"),
     "stray separator": (cell(1.5).replace("YAL020W", "YAL020W\t7"), "line 22 .* 6 cells"),
+    "a row with spaces": (TSV + "YAL030W 1.5 2 3 4\n", "line 32 .* separator"),
     "unnamed sample": (TSV.replace("a2", ""), "column 3 has numbers but no name"),
     "UTF-16": (TSV.encode("utf-16"), "not UTF-8"),
     "gzip without its extension": (gzip.compress(TSV.encode()), "not UTF-8"),

@@ -97,6 +97,8 @@ def test_aliases(save):
         ("ambiguous", "Y1, Y2"),
     ]
     assert outcome(GeneIndex(["A", "B"], table), ["Y2", "OLD"]) == [("matched", "B"), ("matched", "A")]
+    plain = GeneIndex(["Y1", "Y2"], save("OLD\tY1\nTWICE\tY1\nTWICE\tY2\n"))
+    assert outcome(plain, ["OLD", "TWICE"]) == [("matched", "Y1"), ("ambiguous", "Y1, Y2")]
 
 
 @pytest.mark.parametrize(
