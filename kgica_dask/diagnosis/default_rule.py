@@ -61,7 +61,7 @@ class DefaultRule:
         return class_moments(self.values, self.labels, np.flatnonzero(samples), self.recipe.classes)
 
     def _moments_without(self, held: Mask) -> Values:
-        rest = self._total
+        rest: Values = self._total
         for at, count in enumerate(np.bincount(self.fold_of[held]).tolist()):
             if count:
                 whole = count == self.fold_sizes[at]
