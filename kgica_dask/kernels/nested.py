@@ -137,7 +137,7 @@ def residual_pool(fit: Comparison, basis: Floats, rng: np.random.Generator) -> t
     return np.ascontiguousarray(np.nan_to_num(pool).T), usable
 
 
-def null_statistics(pool: Floats, basis: Floats, null_rank: int, draws: Integers) -> Floats:
+def null_statistics(pool: Floats, basis: Floats, null_rank: int, draws: Integers) -> NDArray[np.float32]:
     """(draw, gene) statistics of `pool[draw]`. A draw with no residual variation is NaN.
 
     Projecting resampled residuals equals projecting the residuals on a resampled basis, so that no gene is copied
@@ -147,7 +147,8 @@ def null_statistics(pool: Floats, basis: Floats, null_rank: int, draws: Integers
     chosen = (draws[:, :, None] == np.arange(samples)).astype(np.float64)
     weights = (basis.T @ chosen).transpose(1, 0, 2).reshape(-1, samples)
     copies = chosen.sum(axis=1)
-    statistics = np.empty((len(draws), pool.shape[1]))
+    # Seven digits are ample for counting, and sort twice as fast.
+    statistics = np.empty((len(draws), pool.shape[1]), np.float32)
     step = max(64, _BLOCK // len(weights))
     for start in range(0, pool.shape[1], step):
         block = pool[:, start : start + step]
@@ -160,9 +161,9 @@ def null_statistics(pool: Floats, basis: Floats, null_rank: int, draws: Integers
     return statistics
 
 
-def count_as_extreme(null: Floats, ascending: Floats) -> tuple[Integers, int]:
+def count_as_extreme(null: NDArray[np.float32], ascending: Floats) -> tuple[Integers, int]:
     """How many null statistics reach each observed one, and how many there are. Sorts `null` in place."""
     flat = null.reshape(-1)
     flat.sort()
-    total = int(np.searchsorted(flat, np.inf))
-    return total - np.searchsorted(flat[:total], ascending), total
+    total = int(np.searchsorted(flat, np.float32(np.inf)))
+    return total - np.searchsorted(flat[:total], ascending.astype(flat.dtype)), total

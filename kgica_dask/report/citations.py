@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 
 CITATIONS = {
+    "anders2010": "Anders S, Huber W (2010). Differential expression analysis for sequence count data. Genome Biology "
+    "11:R106.",
     "benjamini1995": "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful "
     "approach to multiple testing. Journal of the Royal Statistical Society B 57:289-300.",
     "besag1991": "Besag J, Clifford P (1991). Sequential Monte Carlo p-values. Biometrika 78:301-304.",

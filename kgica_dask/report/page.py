@@ -22,7 +22,7 @@ from kgica_dask.report.content import Page, Plot, Table
 from kgica_dask.report.style import HALF, figure_bytes, save_figure
 
 _PAGE_ROWS = 15
-# Keeps the page under 5 MB, so that it can be mailed. About 150,000 genes fit.
+# Keeps the page under 5 MB, so that it can be mailed. About 100,000 genes fit.
 _TABLE_BYTES = 3_000_000
 _FORMATS = ("svg", "pdf", "png")
 

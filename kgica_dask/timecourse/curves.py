@@ -59,7 +59,7 @@ def largest_change(result: xr.Dataset, design: Design) -> Floats:
     result = result.assign(curve_basis=result["curve_basis"].where(sampled[..., None])).isel(point=sampled.any(axis=0))
     offsets_untested, axis = design.between and design.nested, 0 if design.between else 1
     changes = []
-    for part in batches(result.sizes["gene"], 2000):
+    for part in batches(result.sizes["gene"], max(2000, 100_000 // result["curve_time"].size)):
         curves = fitted_curves(result, slice(part.start, part.stop))
         if offsets_untested:
             shared = ~np.isnan(curves).any(axis=0)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ def read_times(
             described[role] = column(name)
             if len(blank := described.index[(described[role] == "") & described["time"].notna()]):
                 raise InputError(f"Column '{name}' of the sample sheet is blank for {listing(blank)}. Fill it in.")
+            _check_spelling(described[role], name)
     return described
 
 
@@ -54,13 +56,24 @@ def usable_samples(described: pd.DataFrame, groups: Sequence[str] | None = None)
     return samples[moving].sort_index().sort_values(["group", "time", "individual"], kind="stable"), notes
 
 
+def _check_spelling(labels: "pd.Series[str]", column: str) -> None:
+    """A slip would make a new group or individual. Single letters and genotypes such as Aa may differ by case."""
+    spellings: dict[str, str] = {}
+    for text in labels.unique():
+        key = text if len(text) < 3 and text.isalpha() else normalize("NFKC", text).casefold().rstrip(".")
+        if (other := spellings.setdefault(key, text)) != text:
+            raise InputError(f"Column '{column}' has both '{other}' and '{text}'. Spell them alike, or clearly apart.")
+
+
 def _numbers(texts: "pd.Series[str]", column: str) -> "pd.Series[float]":
     """Times may carry a unit or a prefix, such as 6h or day 3, if all carry the same."""
     times, units = pd.Series(np.nan, texts.index), {}
     for sample, text in texts.items():
         if text.lower() in _BLANK:
             continue
-        if not (parts := _TIME.fullmatch(text.lower().replace("\N{MINUS SIGN}", "-"))):
+        # Before three digits a comma could also mark thousands, so that is left to fail.
+        plain = re.sub(r"(?<=\d),(?!\d{3}(?!\d))(?=\d)", ".", text.lower().replace("\N{MINUS SIGN}", "-"))
+        if not (parts := _TIME.fullmatch(plain)):
             raise InputError(
                 f"The time of sample {sample} in column '{column}' is '{text}'. "
                 "Write a number, such as 1.5 or 6h, or leave it blank to leave the sample out."

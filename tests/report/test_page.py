@@ -15,6 +15,7 @@ from kgica_dask.report import plots
 from kgica_dask.report.page import render_report, report_plots, write_report
 from kgica_dask.report.plots.shared import thinned
 from kgica_dask.simulate.expression import simulate_expression
+from kgica_dask.simulate.timecourse import simulate_timecourse
 
 EXPECTED_PLOTS = {
     "rank": "roc_curves random_pools auc_by_method roc_curves_on_test_list mode_profiles top_gene_heat_map "
@@ -96,6 +97,14 @@ def test_answer_states_the_signal_and_the_lost_names(pages):
     assert "The known genes share a signal in these data (p = 0.01)" in text
     assert "1 of the 17 known names were not used: <b>lost" in text
     assert "2 repeats of 4-fold cross-validation" in text
+
+
+def test_methods_say_how_counts_were_prepared():
+    values, sheet = simulate_timecourse(800)
+    result = kgica_dask.analyse_timecourse((2**values).round(), sheet, time="time", dimension=2, bootstraps=7)
+    text = " ".join(Document(render_report(result)).texts)
+    for words in ("converted to log2(counts per million", "median of ratios [1]", "dimension 2)", "7 bootstrap"):
+        assert words in text
 
 
 def test_answer_warns_when_there_is_no_signal():

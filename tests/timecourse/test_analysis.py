@@ -110,7 +110,7 @@ def test_result_ignores_order_workers_and_scheduler(two_process_client):
         xr.testing.assert_equal(analyse_timecourse(values, sheet, **options), expected)
 
 
-@pytest.mark.parametrize("form", ["{}h", "{} h", "day {}", "T{}", "{}.0"])
+@pytest.mark.parametrize("form", ["{}h", "{} h", "day {}", "T{}", "{}.0", "{},0 h"])
 def test_times_may_carry_one_unit(form):
     values, sheet = simulate_timecourse(20)
     result = analyse_timecourse(values, sheet.assign(time=sheet.time.map(form.format)), time="time", bootstraps=1)
@@ -138,6 +138,8 @@ def test_samples_on_no_curve_are_left_out_with_a_note():
         ({"time": ["0", "30min", "1h", "2h"] * 2}, {}, "mixes units"),
         ({"time": ["early", "1", "2", "3"] * 2}, {}, "treated1_0.*'early'"),
         ({"group": ["", *"aaabbbb"]}, {"group": "group"}, "blank for treated1_0"),
+        ({"time": ["0", "1,440", "2", "3"] * 2}, {}, "'1,440'"),
+        ({"group": ["Drug", "drug"] * 2 + ["sham"] * 4}, {"group": "group"}, "both 'Drug' and 'drug'"),
         ({}, {"group": "arm"}, "no 'arm'"),
         ({}, {"group": "group", "groups": ["sham"]}, "no group sham.*control, treated"),
     ],

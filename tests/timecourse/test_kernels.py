@@ -49,7 +49,7 @@ def test_bootstrap_statistics_equal_refits_of_resampled_arrays():
     full = np.hstack([null, rng.normal(size=(14, 3))])
     pool, draws = rng.normal(size=(14, 3000)), rng.integers(14, size=(20, 14))
     expected = [refit(null, pool[draw])[0] / refit(full, pool[draw])[0] - 1 for draw in draws]
-    np.testing.assert_allclose(null_statistics(pool, *nested_basis(null, full), draws), expected, rtol=1e-8)
+    np.testing.assert_allclose(null_statistics(pool, *nested_basis(null, full), draws), expected, rtol=1e-6)
 
 
 def test_counts_include_ties_and_skip_undefined_draws():

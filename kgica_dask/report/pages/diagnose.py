@@ -6,7 +6,7 @@ import xarray as xr
 from kgica_dask.diagnosis.tables import fit_headline
 from kgica_dask.errors import listing
 from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, words
-from kgica_dask.report.pages.shared import software
+from kgica_dask.report.pages.shared import gene_columns, software
 from kgica_dask.report.plots import diagnosis as plots
 
 
@@ -77,7 +77,7 @@ def _genes(result: xr.Dataset) -> Table:
     return Table(
         "Genes of the panel and of its alternatives" if model.max() > 1 else "Genes of the panel",
         [
-            words("Gene", result["gene"]),
+            *gene_columns(result["gene_model"].to_dataframe().reset_index()),
             numbers("Panel", model, ".0f", "1 is the main one; each later one does without the genes before it."),
             *(numbers(f"Level in {name}", pattern, ".2f") for name, pattern in patterns),
             numbers("Noise", result["noise"], ".2f", "the standard deviation within classes."),
@@ -122,8 +122,11 @@ def _methods(result: xr.Dataset) -> list[str]:
     if summary["protocol"] == "paper":
         rule = "Genes were ranked by the ratio of the classes' patterns, and added in pairs from both ends."
     else:
-        relative = ", and each sample's panel genes were compared relative to each other" * settings["relative"]
-        rule = f"Unlike the original method, the choice of genes and the distances allowed for noise{relative}."
+        relative = " after fitting the sample's overall level" * result.attrs["models"][0]["preprocessing"]["relative"]
+        rule = (
+            "Unlike in the original method, each gene added was the one that most lowered the overlap between classes, "
+            f"and distances were Mahalanobis distances{relative}."
+        )
     together = f", with the samples of each of {summary['n_patients']} patients held out together"
     return [
         f"We built a panel of at most {settings['max_genes']} genes from {summary['n_samples']} samples ({classes}) by "

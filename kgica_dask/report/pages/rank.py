@@ -129,6 +129,8 @@ def page(result: xr.Dataset) -> Page:
     def drawable(plots: list[tuple[str, Plot]]) -> list[Plot | Table]:
         absent = {"auc_by_restart", "times_chosen"} if result.sizes.get("n_clusters") == 1 else set()
         absent |= {"auc"} if result.sizes["method"] == 1 else set()
+        if "similar_gene" in result and not np.any(result["similar_gene"].values[~result["known"].values] >= 0):
+            absent.add("similar_gene")
         return [plot for name, plot in plots if name in result and name not in absent]
 
     facts = {"held-out AUC": f"{summary['auc']:.3f}"}

@@ -51,6 +51,8 @@ def preparation(result: xr.Dataset) -> str:
     settings, notes = result.attrs["settings"], " ".join(result.attrs["notes"])
     scale = next((name for name, text in DESCRIPTIONS.items() if text in notes), "")
     steps = [_SCALES.get(scale, "")]
+    if "median of ratios" in notes:
+        steps.append("Library sizes were corrected for composition by the median of ratios [anders2010].")
     if scale == "counts" and settings.get("min_count"):
         steps.append(f"Genes needed {settings['min_count']:g} reads in a tenth of the samples.")
     if "id_map" in result.attrs["inputs"] and settings.get("probes") == "collapse":

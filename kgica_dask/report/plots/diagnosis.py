@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from kgica_dask.report.plots.shared import Array, heat_map, name_columns, null_histogram
+from kgica_dask.report.plots.shared import Array, gene_names, heat_map, name_columns, null_histogram
 from kgica_dask.report.style import (
     BLUE,
     DASHED,
@@ -28,7 +28,7 @@ def diagnostic_patterns(result: xr.Dataset) -> Figure:
     rows = _panel(result)
     styles = [series(number, linestyle="", markersize=6) for number in range(result.sizes["label"])]
     legend = list(zip(map(label, result["label"].values), styles, strict=True))
-    names = [label(gene) for gene in result["gene"].values[rows]]
+    names = [label(gene) for gene in gene_names(result)[rows]]
     figure, axes = row_chart("Level (log2)", names, row=max(0.16, min(0.3, 2.5 / len(rows))), legend=legend)
     patterns = result["pattern"].values[:, rows]
     axes.hlines(range(len(rows)), patterns.min(axis=0), patterns.max(axis=0), color=GREY, linewidth=1)
@@ -46,7 +46,7 @@ def panel_heat_map(result: xr.Dataset) -> Figure:
     if result.attrs["analysis"] == "predict" or result.attrs["settings"]["relative"]:
         # Samples differ in overall level, which would hide the pattern.
         values = (values - np.ma.masked_invalid(values).mean(axis=0)).filled(np.nan)
-    genes, samples = result["gene"].values[rows].tolist(), result["sample"].values[order].tolist()
+    genes, samples = gene_names(result)[rows].tolist(), result["sample"].values[order].tolist()
     return heat_map(values, genes, samples, classes[order], "Sample")
 
 
@@ -115,7 +115,8 @@ def permutation_null(result: xr.Dataset) -> Figure:
 def selection_frequency(result: xr.Dataset, genes: int = 15) -> Figure:
     """The genes that training sets chose most often."""
     shares = result["candidate_frequency"].values[:genes]
-    names = [label(gene) for gene in result["candidate"].values[:genes]]
+    symbols = dict(zip(result["gene"].values, gene_names(result), strict=True))
+    names = [label(symbols.get(gene, gene)) for gene in result["candidate"].values[:genes]]
     figure, axes = row_chart("Share of training sets", names, row=0.17)
     axes.barh(range(len(shares)), shares, 0.7, color=BLUE)
     axes.set_xlim(0, 1)

@@ -63,7 +63,7 @@ def candidate_network(result: xr.Dataset, genes: int = 15) -> Figure:
         right = _spread(np.bincount(targets, left[sources]) / np.bincount(targets))
         left = _spread(np.bincount(sources, right[targets]) / np.bincount(sources))
     sides = [[label(name, 16) for name in side] for side in (names[top], known)]
-    margins = [max(text_width(side) + 0.2, 0.9) for side in sides]
+    margins = [min(max(text_width(side) + 0.2, 0.9), 2.0) for side in sides]
     height = max(1.5, 0.16 * max(map(len, sides)))
     figure = canvas(HALF, height, left=margins[0], right=margins[1], top=0.4, bottom=0.12)
     axes = figure.add_subplot(xlim=(0, 1), ylim=(1, 0), xticks=[], yticks=[], frame_on=False)
