@@ -1,19 +1,22 @@
 """The one way to build, checkpoint and run a task graph."""
 
+import hashlib
 import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from types import NoneType
 from typing import Any
 
 import dask
 import numpy as np
-from dask.base import get_scheduler
-from dask.delayed import Delayed, delayed
+from dask.base import get_scheduler, unpack_collections
+from dask.delayed import Delayed
+from dask.delayed import unpack_collections as dask_arguments
 from dask.optimization import cull
-from dask.task_spec import Task
+from dask.task_spec import DataNode, List, Task
 from dask.tokenize import tokenize
 
 import kgica_dask
@@ -54,25 +57,26 @@ class Graph:
         self.execution = execution or Execution()
         self._folder = absolute(self.execution.checkpoints) if self.execution.checkpoints else None
         self._found = checkpoints.find(self._folder) if self._folder else {}
+        self._tasks: dict[Any, Any] = {}
         self._shared: dict[str, Any] = {}
         self._saved: dict[str, _Call] = {}
 
     def share(self, value: Any) -> Delayed:
         """One node for a big value that many tasks read: an array, or a dict of arrays."""
         key = f"shared-{tokenize(value)}"
-        self._shared[key] = value
-        node: Delayed = delayed(value, name=key, traverse=False)
-        return node
+        self._shared[key], self._tasks[key] = value, DataNode(key, value)
+        return Delayed(key, self._tasks)
 
     def task(self, function: Callable[..., Any], *args: Any, save: bool = False) -> Delayed:
         """Call `function` on nodes and small values. With `save` it must return a dict of arrays."""
         name, identity = _identify(function)
-        key = f"{name}-{tokenize(kgica_dask.__version__, checkpoints.FORMAT_VERSION, identity, args)}"
+        token = _token([kgica_dask.__version__, checkpoints.FORMAT_VERSION, identity, *args])
+        key = f"{name}-{hashlib.sha256(token.encode()).hexdigest()[:32]}"
         call = _Call(function, key, save, self._folder, self._found.get(key))
         if save:
             self._saved[key] = call
-        node: Delayed = delayed(call, name=name, traverse=False)(*args, dask_key_name=key)
-        return node
+        self._tasks[key] = Task(key, call, *map(self._argument, args))
+        return Delayed(key, self._tasks)
 
     def reduce(self, merge: Callable[[list[Any]], Any], nodes: Sequence[Delayed], width: int = 8) -> Delayed:
         """Merge results in a fixed tree, so that memory doesn't grow with their number."""
@@ -82,11 +86,23 @@ class Graph:
 
     def compute(self, nodes: Any, label: str) -> Any:
         """Run a node or a Dask array, or any list, tuple or dict of them, and return results in the same shape."""
-        return dask.compute(nodes, scheduler=partial(self._run, label))[0]
+        collections, repack = unpack_collections(nodes)
+        if all(isinstance(each, Delayed) and each.dask is self._tasks for each in collections):
+            keys = [each.key for each in collections]
+            return repack(self._run(label, cull(self._tasks, keys)[0], keys))[0]
+        return dask.compute(nodes, scheduler=lambda dsk, keys: self._run(label, dict(dsk.__dask_graph__()), keys))[0]
 
-    def _run(self, label: str, expression: Any, keys: Any) -> Any:
+    def _argument(self, value: Any) -> Any:
+        """All nodes share one dict of tasks. `dask.delayed` would merge their graphs at every call, at 1 ms each."""
+        if type(value) is list:
+            return List(list(map(self._argument, value)))
+        spec, collections = dask_arguments(value)
+        for graph in {id(each.dask): each.dask for each in collections if each.dask is not self._tasks}.values():
+            self._tasks |= {key: task for key, task in graph.items() if key not in self._tasks}
+        return spec
+
+    def _run(self, label: str, graph: dict[Any, Any], keys: Any) -> Any:
         """A task with a checkpoint becomes a read, and what only it needed drops out of the graph."""
-        graph = dict(expression.__dask_graph__())
         saved = {key: call for key, call in self._saved.items() if key in graph}
         if reads := {key: Task(key, call.read) for key, call in saved.items() if call.found}:
             log.info("%s: %d of %d tasks have checkpoints.", label, len(reads), len(saved))
@@ -115,7 +131,16 @@ def _identify(function: Any) -> tuple[str, Any]:
     name = getattr(function, "__name__", "task").strip("<_>")
     module = sys.modules.get(getattr(function, "__module__", ""))
     named = getattr(module, getattr(function, "__name__", ""), None) is function
-    return name, (function.__module__, function.__name__) if named else function
+    return name, [function.__module__, function.__name__] if named else function
+
+
+def _token(value: Any) -> str:
+    """Dask's own token, but for the usual arguments, which need none."""
+    if isinstance(value, Delayed):
+        return f"<{value.key!r}>"
+    if type(value) is list:
+        return f"[{','.join(map(_token, value))}]"
+    return repr(value) if type(value) in (int, float, bool, str, range, NoneType) else tokenize(value)
 
 
 class _LostCheckpoint(Exception):

@@ -47,7 +47,7 @@ def read_summary(out: str) -> dict[str, Any]:
 
 def read_attributes(store: str) -> dict[str, Any]:
     """Empty unless the store is a finished one of ours."""
-    return dict(read_json(join(store, "zarr.json"))["attributes"]) if read_record(store) else {}
+    return dict(record["attributes"]) if (record := read_record(store)) else {}
 
 
 def hash_file(url: str) -> str | None:

@@ -108,6 +108,29 @@ def test_dask_arrays_mix_with_tasks():
     assert result["task"]["sum"] == 285
 
 
+def test_arguments_of_every_shape():
+    graph, other = Graph(), Graph()
+    two, foreign = graph.task(len, "ab"), other.task(len, "abc")
+    blocks = list(da.arange(4, chunks=2).to_delayed())
+    arguments = [[two, [two]], (two, 1), {"a": foreign}, two.key, (len, "x"), [], [[1]], blocks, 1, 1.0, "1", True]
+    expected = [
+        [2, [2]],
+        (2, 1),
+        {"a": 3},
+        two.key,
+        (len, "x"),
+        [],
+        [[1]],
+        [np.array([0, 1]), np.array([2, 3])],
+        1,
+        1.0,
+        "1",
+        True,
+    ]
+    assert graph.compute([graph.task(repr, each) for each in arguments], "Shapes") == [*map(repr, expected)]
+    assert graph.compute(da.from_delayed(graph.task(np.arange, two), (2,), int) + 1, "Array").tolist() == [1, 2]
+
+
 def test_no_workers_is_bad_usage():
     with pytest.raises(InputError, match="at least 1"):
         Execution(workers=0)

@@ -1,7 +1,12 @@
+import dask
 import dask.array as da
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 
 from kgica_dask.errors import InputError
 from kgica_dask.io.store import open_store, read_record, write_store
@@ -18,7 +23,10 @@ def example(lazy=True):
             "nothing": ("empty", np.array([], object)),
             "auc": 0.5,
         },
-        {"gene": np.array([f"g{row}" for row in range(10)], object)},
+        {
+            "gene": np.array([f"g{row}" for row in range(10)], object),
+            "symbol": ("gene", np.array([*"ABCDEFGHIJ"], object)),
+        },
         {"summary": {"p": None, "curve": [1.0, 2.0]}},
     )
 
@@ -39,8 +47,24 @@ def test_round_trip(tmp_path, place, lazy):
 @pytest.mark.filterwarnings("error")
 def test_plain_xarray_opens_it(tmp_path):
     write_store(example(), tmp_path / "a.zarr", "expression")
-    xr.testing.assert_equal(xr.open_zarr(tmp_path / "a.zarr", consolidated=False)["values"], example()["values"])
+    xr.testing.assert_equal(xr.open_zarr(tmp_path / "a.zarr", consolidated=False), example())
     assert [path.name for path in tmp_path.iterdir()] == ["a.zarr"]
+
+
+@given(st.data())
+def test_zarr_reads_any_array_as_it_was_written(tmp_path_factory, data):
+    shape = data.draw(hnp.array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=4))
+    dtype = data.draw(st.sampled_from(["?", "u1", "i2", ">i8", "f4", "f8", "O"]))
+    values = data.draw(
+        hnp.arrays(dtype, shape, elements=st.text(st.characters(codec="utf-8")) if dtype == "O" else None)
+    )
+    variable = xr.Variable([*"xyz"[: len(shape)]], values.T.copy().T if shape else values)
+    chunks = tuple(data.draw(st.integers(1, 5)) for _ in shape)
+    if shape and data.draw(st.booleans()):
+        variable = variable.chunk(dict(zip(variable.dims, chunks, strict=True)))
+    variable.encoding["chunks"] = chunks
+    write_store(xr.Dataset({"a": variable}), url := tmp_path_factory.mktemp("any") / "a.zarr", "expression")
+    np.testing.assert_array_equal(zarr.open_array(url / "a")[...], values)
 
 
 @pytest.mark.parametrize("damage", ["delete", "truncate", "flip"])
@@ -72,8 +96,13 @@ def test_a_failed_write_keeps_the_old_store(tmp_path):
 
 
 def test_chunks_that_never_arrive_leave_no_store(tmp_path):
+    def elsewhere(node):
+        hashes = dask.compute(node)[0]
+        next(tmp_path.glob("*/values/c.1.0")).unlink()
+        return hashes
+
     with pytest.raises(OSError, match="did not arrive"):
-        write_store(example(), tmp_path / "a.zarr", "expression", compute=lambda node: None)
+        write_store(example(), tmp_path / "a.zarr", "expression", compute=elsewhere)
     assert not list(tmp_path.iterdir())
 
 

@@ -1,0 +1,39 @@
+"""Reading a store through zarr, with every file checked against the store's record."""
+
+from collections.abc import AsyncIterator
+from typing import Any, Self
+
+from zarr.abc.store import ByteRequest, Store
+from zarr.core.buffer import Buffer, BufferPrototype
+from zarr.storage import FsspecStore, LocalStore, WrapperStore
+
+from kgica_dask.io.chunks import METADATA
+from kgica_dask.io.locations import StoreFolder, locate
+from kgica_dask.io.record import check_file
+
+
+class CheckedStore(WrapperStore[Store]):
+    """Serves the files that the record names, as they were written. It needs no listing, so HTTP works too."""
+
+    def __init__(self, folder: StoreFolder, record: dict[str, Any]) -> None:
+        fs, path = locate(folder)
+        is_local = "file" in fs.protocol
+        super().__init__(LocalStore(path, read_only=True) if is_local else FsspecStore.from_url(folder, read_only=True))
+        self.folder, self.record = folder, record
+
+    def _with_store(self, store: Store) -> Self:
+        return self
+
+    def __dask_tokenize__(self) -> str:
+        """Tasks are keyed by content, so a changed store never meets old checkpoints."""
+        return str(self.record["sha256"])
+
+    async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
+        content = await self._store.get(key, prototype)
+        if key != METADATA:
+            check_file(self.folder, self.record, key, None if content is None else content.as_numpy_array().data)
+        return content
+
+    async def list_dir(self, prefix: str) -> AsyncIterator[str]:
+        for name in sorted({key.partition("/")[0] for key in self.record["files"]}):
+            yield name

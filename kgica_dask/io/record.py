@@ -1,0 +1,53 @@
+"""A store's completion record: its kind, its format and the hash of every file."""
+
+import hashlib
+import json
+from typing import Any
+
+from kgica_dask.errors import InputError
+from kgica_dask.io.chunks import METADATA, as_json
+from kgica_dask.io.locations import Location, join, read_bytes, redact, write_bytes
+
+FORMAT_VERSION = 1
+RECORD = "kgica_store"
+
+
+def write_root(url: str, kind: str, attributes: dict[str, Any], files: dict[str, str] | None) -> str:
+    """Without `files` the store is marked as unfinished. Returns the store's hash."""
+    attributes = json.loads(as_json(attributes))
+    digest = _digest(attributes, files) if files is not None else ""
+    attributes[RECORD] = {"kind": kind, "format": FORMAT_VERSION, "sha256": digest, "files": files}
+    write_bytes(join(url, METADATA), as_json({"zarr_format": 3, "node_type": "group", "attributes": attributes}))
+    return digest
+
+
+def read_record(url: Location) -> dict[str, Any] | None:
+    """The kind, format, files, sha256 and attributes of a finished store; None for anything else."""
+    try:
+        attributes = json.loads(read_bytes(join(url, METADATA)) or b"")["attributes"]
+        record: dict[str, Any] = attributes.pop(RECORD)
+        is_whole = record["format"] > FORMAT_VERSION or record["sha256"] == _digest(attributes, record["files"])
+        return record | {"attributes": attributes} if is_whole and record["kind"] else None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def required_record(url: Location, kind: str) -> dict[str, Any]:
+    record = read_record(url)
+    if record is None:
+        raise InputError(f"There is no {kind} store at {redact(url)}, or it is damaged or was never finished.")
+    if record["kind"] != kind:
+        raise InputError(f"{redact(url)} holds {record['kind']}, where {kind} should be.")
+    if record["format"] > FORMAT_VERSION:
+        raise InputError(f"{redact(url)} has format version {record['format']}. Upgrade kgica_dask to read it.")
+    return record
+
+
+def check_file(url: Location, record: dict[str, Any], key: str, content: bytes | memoryview | None) -> None:
+    if content is None or hashlib.sha256(content).hexdigest() != record["files"].get(key):
+        fault = "is missing" if content is None else "has changed since it was written"
+        raise InputError(f"The store {redact(url)} is damaged: {key} {fault}. Make the store again.")
+
+
+def _digest(attributes: dict[str, Any], files: dict[str, str]) -> str:
+    return hashlib.sha256(json.dumps([attributes, files], sort_keys=True).encode()).hexdigest()
