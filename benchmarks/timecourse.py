@@ -13,7 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import KGICA, data_folder, header, row, time_call, time_process
 from kgica_dask import Execution, analyse_timecourse
+from kgica_dask.execution.graph import Graph
+from kgica_dask.kernels.nested import compare_models
 from kgica_dask.simulate.timecourse import simulate_timecourse
+from kgica_dask.timecourse.bootstrap import bootstrap_p
 from kgica_dask.timecourse.design import choose_design
 
 GENES = 54_675
@@ -52,18 +55,28 @@ def refit_p(values, null, full, bootstraps):
     return (len(pooled) - np.searchsorted(pooled, statistic(y)) + 1) / (len(pooled) + 1)
 
 
+def our_p(values, design):
+    """The same work as `refit_p`: a matrix in, and p-values out."""
+    return bootstrap_p(Graph(Execution(workers=1)), compare_models(values, *design.basis()), design, 100, 0)
+
+
 def speed():
-    header("54,675 genes, 100 bootstraps, one core", "lstsq (s)", "analyse_timecourse (s)", "Ratio", "CPU ratio")
+    header("54,675 genes, 100 bootstraps, one core", "Our part", "lstsq (s)", "Ours (s)", "Ratio", "CPU ratio")
     for name, (simulated, options) in SPEED.items():
         values, sheet = simulate_timecourse(GENES, responders=2000, **simulated)
         described = sheet.astype({"time": float}).assign(**({} if options else {"individual": ""}))
-        basis, null_rank = choose_design(values.to_numpy(), described, between=bool(options), dimension=3).basis()
+        design = choose_design(values.to_numpy(), described, between=bool(options), dimension=3)
+        basis, null_rank = design.basis()
         options = {"time": "time", "dimension": 3, "bootstraps": 100, "execution": Execution(workers=1), **options}
         with threadpool_limits(1):
-            ours = time_call(partial(analyse_timecourse, values, sheet, **options), repeats=2)
+            same = time_call(partial(our_p, values.to_numpy(), design), repeats=2)
+            whole = time_call(partial(analyse_timecourse, values, sheet, **options), repeats=2)
             peer = time_call(partial(refit_p, values.to_numpy(), basis[:, :null_rank], basis, 100))
-        assert np.abs(ours.value.p_value.sel(gene=list(values.index)) - peer.value).max() < 0.05
-        row(name, peer.seconds, ours.seconds, peer.seconds / ours.seconds, peer.cpu_seconds / ours.cpu_seconds)
+        assert np.abs(whole.value.p_value.sel(gene=list(values.index)) - peer.value).max() < 0.05
+        for part, ours in (("the same work", same), ("all of analyse_timecourse", whole)):
+            row(
+                name, part, peer.seconds, ours.seconds, peer.seconds / ours.seconds, peer.cpu_seconds / ours.cpu_seconds
+            )
 
 
 def memory(folder):

@@ -40,7 +40,7 @@ def page(result: xr.Dataset) -> Page:
         f"knowledge-guided multi-scale ICA [chen2008], {software(result)}.",
         decomposition(result),
         f"Each set served in turn as the known genes. {CONSENSUS}",
-        f"AUCs came from {settings['folds']}-fold cross-validation.",
+        f"AUCs came from {count(settings['repeats'], 'repeat')} of {settings['folds']}-fold cross-validation.",
         f"Each set's leave-one-out AUC was compared with those of up to {rows['permutations'].max():,} random lists "
         "matched for size, expression level and variance, stopping early for unpromising sets [besag1991].",
         "P-values were corrected by the Benjamini-Hochberg procedure [benjamini1995].",
