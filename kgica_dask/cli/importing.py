@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from kgica_dask.cli.options import Expression, RunOptions, with_options
-from kgica_dask.cli.running import log, running
+from kgica_dask.cli.running import log, messages
 from kgica_dask.io.settings import ReadSettings
 
 app = typer.Typer()
@@ -19,10 +19,15 @@ def import_(
     options: dict[str, Any],
     run: RunOptions,
 ) -> None:
-    """Convert a matrix to a chunked zarr store, which every command reads faster and in pieces."""
+    """Convert a matrix to a chunked zarr store, which every command reads faster and in pieces.
+
+    It runs on this machine, and needs no scheduler.
+    """
+    import dask
+
     from kgica_dask.io.expression import import_expression
     from kgica_dask.io.locations import redact
 
-    with running(run):
+    with messages(run.quiet), dask.config.set(num_workers=run.workers):
         matrix = import_expression(expression, store, overwrite=run.overwrite, **options)
     log.info("Stored %s genes x %s samples in %s", *(f"{size:,}" for size in matrix.shape), redact(store))

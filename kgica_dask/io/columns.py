@@ -73,17 +73,18 @@ def find_id_column(heads: Sequence[str], columns: Sequence[Column], numeric: Seq
             continue
         varied = [each for each in named if 2 * len(set(columns[each])) > len(cells)]
         whole = all(cell.isdecimal() for cell in cells)
+        steady = whole and len({int(b) - int(a) for a, b in pairwise(cells)}) == 1
+        if varied and steady and (head.lower() == "id" or _ROW_NUMBER.fullmatch(head)):
+            continue
         if _ROW_NUMBER.fullmatch(head):
-            counting = whole and all(0 < int(b) - int(a) < 100 for a, b in pairwise(cells))
-            if not (varied and (counting or varied[0] == at + 1)) and (whole or len(set(cells)) == len(cells)):
+            # Row numbers survive sorting and filtering, but stay below the larger Entrez ids.
+            if (whole and max(map(int, cells)) > 70_000) or (not varied and (whole or len(set(cells)) == len(cells))):
                 return at
-        elif (
-            ID_HEADING.fullmatch(head)
-            or SAMPLE_TRAIT.fullmatch(head)
-            or (not named and whole and "0" not in cells and len(set(cells)) > 0.95 * len(cells))
-        ):
+        elif ID_HEADING.fullmatch(head) or SAMPLE_TRAIT.fullmatch(head):
             return at
         elif not named:
+            if whole and "0" not in cells and len(set(cells)) > 0.95 * len(cells):
+                return at
             break
     if texts:
         return texts[0]

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io import columns as roles
@@ -70,7 +70,10 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
     if settings.transpose:
         texts, annotations = {heads[at]: at for at in left_out if heads[at]} | texts, {}
     else:
-        if symbols := [at for at in left_out if SYMBOL_HEADING.fullmatch(heads[at])]:
+        # GTEx keeps its symbols under Description.
+        words = [at for at in left_out if not numeric[at] and " " not in "".join(columns[at])]
+        symbols = [at for at in left_out if SYMBOL_HEADING.fullmatch(heads[at])]
+        if symbols := symbols or [at for at in words if heads[at].lower() in ("gene", "name", "description")]:
             texts["symbol"] = symbols[0]
         samples = sorted(set(samples) & set(roles.choose_samples(heads, annotations, settings, name)))
         _check_samples([heads[at] for at in samples], [heads[at] for at in left_out], settings, name)
@@ -158,7 +161,9 @@ def _under_groups(rows: Rows, at: int) -> list[str]:
     header, above = rows[at], rows[at - 1] if at else []
     if len(above) != len(header) or sum(map(bool, above)) < 2:
         return header
-    counts, groups = Counter(header), accumulate(above, lambda last, cell: cell or last)
+    counts, groups = Counter(header), above[:1]
+    for cell in above[1:]:
+        groups.append(cell or groups[-1])
     return [
         f"{group} {head}" if head and counts[head] > 1 else head or cell
         for head, cell, group in zip(header, above, groups, strict=True)

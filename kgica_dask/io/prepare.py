@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 import xarray as xr
+from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError, listing
@@ -27,6 +29,8 @@ EAGER_CELLS = 50_000_000
 """A store with more cells than this stays lazy."""
 # TP53|7157 at TCGA, TP53 (7157) at DepMap, and ENSG00000141510_TP53 from many pipelines.
 _COMPOUND = re.compile(r"(\S+?)(?:\|\d+| \(\d+\))|ENS[A-Z]*\d+(?:\.\d+)?[|_:](\S+)")
+_MOST_PROBES = 50
+"""A word that more rows than this share, such as `unknown`, is no gene."""
 _TALLIES = ("__", "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 
 
@@ -114,13 +118,14 @@ def prepare_expression(
 
 
 def index_genes(stored: xr.DataArray, id_map: IdMapSource | None = None) -> GeneIndex:
-    """An index of a matrix's ids. Its own column of symbols serves as an id map, unless that is mere filler."""
+    """An index of a matrix's ids. Its own column of symbols serves as an id map."""
     ids = stored["gene"].values.tolist()
     symbols = stored["symbol"].values.tolist() if "symbol" in stored.coords else []
     if not symbols and _COMPOUND.fullmatch(ids[len(ids) // 2]):
         symbols = [found[1] or found[2] if (found := _COMPOUND.fullmatch(each)) else "" for each in ids]
-    is_useful = 10 * len(set(symbols)) > len(symbols) and len(set(symbols)) > 2
-    return GeneIndex(ids, id_map, symbols if is_useful else None)
+    counts = Counter(symbols)
+    symbols = [each if counts[each] <= _MOST_PROBES else "" for each in symbols]
+    return GeneIndex(ids, id_map, symbols if len(counts) > 2 else None)
 
 
 def _measured(values: Any) -> NDArray[np.bool_]:
@@ -150,10 +155,10 @@ def _sorted_rows(
     keys = {"id": pa.array(ids, pa.string())}
     gene, distinct = pd.factorize(labels)
     if len(distinct) < len(ids) or len(keys["id"].unique()) < len(ids):
-        filled = np.nan_to_num(values)
-        weights = np.cos(np.arange(values.shape[1]))
-        sums = ((filled * each).sum(axis=1, dtype=np.float64) for each in (1, filled, weights))
-        total, squares, keys["mark"] = scales.computed(*sums)
+        width = tile_shape(values.shape[1])[1]
+        signals: Any = _signals if isinstance(values, np.ndarray) else delayed(_signals)
+        parts = (signals(values[:, at : at + width]) for at in range(0, values.shape[1], width))
+        total, squares, keys["mark"] = np.sum(scales.computed(*parts), axis=0)
         # Log ratios have no level to speak of, so there the widest swing is the strongest signal.
         are_ratios = abs(np.median(total[keep])) < 0.25 * values.shape[1] and np.mean(total[keep] < 0) > 0.2
         weakness = -(squares if are_ratios else total)
@@ -164,6 +169,13 @@ def _sorted_rows(
     ranked = order[np.argsort(weakness[order], kind="stable")]
     strongest = ranked[np.unique(gene[ranked], return_index=True)[1]]
     return order[np.isin(order, strongest) | ~collapsible[order]]
+
+
+def _signals(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Each row's sum, its sum of squares, and a sum that tells different rows apart."""
+    filled = np.where(np.isnan(values), 0, values)
+    factors = (np.ones(values.shape[1]), filled, np.cos(np.arange(values.shape[1])))
+    return np.array([np.einsum("...j,...j", filled, each, dtype=np.float64) for each in factors])
 
 
 def _without_shared_probes(order: NDArray[np.intp], labels: NDArray[Any]) -> NDArray[np.intp]:
@@ -181,4 +193,4 @@ def _adjust(values: Any, settings: InputSettings, notes: list[str]) -> Any:
     if settings.impute:
         notes.append(f"Filled {np.isnan(values).sum():,} missing cells from the ten nearest genes.")
         values = scales.impute_neighbours(values)
-    return values if isinstance(values, np.ndarray) else values.rechunk(tile_shape(values.shape[1]))
+    return values

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 SheetSource = Path | pd.DataFrame
 
 _CLASS = ("labels?|class(es)?", "diagnosis|phenotype|condition|group|disease.state|status|outcome")
+_NOT_CLASS = re.compile("patient|subject|donor|individual|batch|replicate", re.IGNORECASE)
 _EXTENSION = re.compile(r"(\.(cel|bam|sam|sorted|fastq|fq|txt|counts?|gz))+$")
 
 
@@ -100,8 +101,9 @@ def _class_key(label: str) -> str:
 def _class_column(sheet: pd.DataFrame, name: str) -> int:
     heads = list(sheet.columns)
     choices = [[at for at, head in enumerate(heads) if re.fullmatch(word, head, re.IGNORECASE)] for word in _CLASS]
-    repeating = [at for at, count in enumerate(sheet.nunique()) if 1 < count <= len(sheet) / 2]
-    found = next(filter(None, [*choices, repeating, list(range(len(heads)))]), [])
+    others = [at for at, head in enumerate(heads) if not _NOT_CLASS.search(head)]
+    repeating = [at for at in others if 1 < sheet.iloc[:, at].nunique() <= len(sheet) / 2]
+    found = next(filter(None, [*choices, repeating, others]), [])
     if len(found) != 1:
         remedy = f"Choose from {listing(heads, 20)} with --label-column" if heads else "Add one beside the names"
         raise InputError(f"{name} has no single column of classes. {remedy}.")

@@ -189,8 +189,8 @@ def as_table(rows: Rows, name: str) -> pd.DataFrame:
     header, body = rows[start], rows[start + 1 :]
     if body and all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
         header = ["", *header]
-    frame = pd.DataFrame([header, *body], dtype=object)
-    frame = frame.where(frame.notna(), "")
+    width = max(map(len, [header, *body]))
+    frame = pd.DataFrame([row + [""] * (width - len(row)) for row in (header, *body)], dtype=object)
     frame = frame.loc[:, (frame != "").any()]
     return frame.iloc[1:].set_axis([cell.lstrip("#") for cell in frame.iloc[0]], axis=1).reset_index(drop=True)
 

@@ -59,6 +59,7 @@ SAVED = {
     "R short header, then symbols": tsv(FRAME.assign(note="some text"), index_label=False),
     "R row numbers": FRAME.reset_index().set_axis(range(1, 31)).to_csv(quoting=csv.QUOTE_NONNUMERIC),
     "pandas index, twice": FRAME.reset_index().reset_index(names="Unnamed: 0").to_csv(),
+    "row numbers headed ID": FRAME.reset_index().rename_axis("ID").to_csv(),
     "aligned with spaces": FRAME.rename_axis(None).to_string(),
     "blank corner": tsv(FRAME, index_label=""),
     "comment as header": "# made by a script\n#" + TSV,

@@ -78,8 +78,10 @@ def test_probes_are_collapsed_or_grouped():
     assert prepared(matrix, id_map, probes="keep").match_genes(["A"]).rows.tolist() == [0, 1, 3]
 
 
-def test_a_column_of_symbols_serves_as_a_map():
-    result = prepared(frame(LEVELS[:4]).assign(Symbol=["A", "B", "C", "D"]))
+@pytest.mark.parametrize("heading", ["Gene Symbol", "Description"])
+def test_a_column_of_symbols_serves_as_a_map(heading):
+    result = prepared(frame(LEVELS[:64]).assign(**{heading: ["A", "B", "C", "D"] + ["unknown"] * 60}))
+    assert len(result.values) == 64
     assert result.match_genes(["c"]).rows.tolist() == [2]
 
 

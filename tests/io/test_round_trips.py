@@ -3,6 +3,7 @@
 import csv
 import io
 import tempfile
+from itertools import zip_longest
 from pathlib import Path
 from unittest.mock import patch
 
@@ -122,7 +123,10 @@ def test_cells_are_those_of_the_csv_module(rows):
 def test_gmt_and_gmx(sets, about):
     rows = [[name, about, *genes] for name, genes in sets.items()]
     assert read_gene_sets(saved("\n".join(map("\t".join, rows)), "s.gmt")) == sets
-    assert read_gene_sets(saved(pd.DataFrame(rows).T.to_csv(sep="\t", header=False, index=False), "s.gmx")) == sets
+    assert (
+        read_gene_sets(saved(pd.DataFrame([*zip_longest(*rows)]).to_csv(sep="\t", header=False, index=False), "s.gmx"))
+        == sets
+    )
 
 
 @given(st.lists(NAMES, min_size=1, unique=True), st.sampled_from(["\n", "\r\n", " \n\n ", ", ", "\t", " ", ";", ",\n"]))
@@ -152,7 +156,7 @@ def test_sheets_join_by_name(orders):
 def test_tables_read_back(rows):
     frame = pd.DataFrame([(f"g{text}", *rest) for text, *rest in rows], columns=list("abcd"))
     write_table(frame, "memory://t.tsv")
-    back = pd.read_csv("memory://t.tsv", sep="\t", float_precision="round_trip", dtype={"b": float})
+    back = pd.read_csv("memory://t.tsv", sep="\t", converters={"b": lambda cell: float(cell or "nan")})
     pd.testing.assert_frame_equal(back, frame, check_exact=True)
 
 
