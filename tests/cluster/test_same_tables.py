@@ -81,5 +81,5 @@ def test_input_and_output_on_s3(inputs, expected, kgica, tmp_path, s3):
         assert not any(env[name].encode() in content for content in [first.encode(), *written.values()])
     fs.rm("lab/study/out/rank/cells/second/results.zarr/score/c.0")
     again = kgica("run", "s3://lab/study/batch.toml", "--scheduler", "processes", "--workers", 1).stderr
-    assert (again.count("skipped"), again.count("started")) == (5, 1)
+    assert (again.count("skipped"), again.count("started")) == (6, 1)
     kgica("status", "s3://lab/study/out")

@@ -42,6 +42,10 @@ pools = ["first"]
 sizes = [50]
 permutations = 4000
 
+[[screen]]
+gene_sets = "sets.gmt"
+permutations = 99
+
 [[timecourse]]
 samples = "sheet.tsv"
 time = "hour"

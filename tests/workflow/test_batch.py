@@ -1,0 +1,162 @@
+import json
+import logging
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from kgica_dask import InputError, rank_genes, run_batch
+from kgica_dask.workflow.batch import read_status
+from kgica_dask.workflow.description import read_batch
+from kgica_dask.workflow.plan import plan_batch
+from tests.workflow.inputs import BATCH, write_inputs
+
+TEXT = f'out = "out"\nreport = false\n{BATCH}'
+NAMES = [
+    "motifs/tfs.zarr",
+    "rank/cells/first",
+    "rank/cells/second",
+    "screen/cells",
+    "timecourse/cells",
+    "diagnose/cells",
+    "enrich/cells/first",
+]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A folder with the batch's inputs and results, its plan, and the tasks that really ran."""
+    folder, tasks = write_inputs(tmp_path_factory.mktemp("batch")), []
+    (folder / "batch.toml").write_text(TEXT)
+    plan = plan_batch(folder / "batch.toml")
+    assert not (folder / "out").exists()
+    run_batch(folder / "batch.toml", checkpoints=folder / "kept", progress=lambda _, n, of: n == of and tasks.append(n))
+    return folder, plan, tasks
+
+
+@pytest.fixture
+def batch(finished, tmp_path):
+    shutil.copytree(finished[0], tmp_path, dirs_exist_ok=True)
+    return tmp_path / "batch.toml"
+
+
+def redone(batch, **options):
+    return {name: status.state for name, status in run_batch(batch, **options).items() if status.detail != "unchanged"}
+
+
+def test_every_analysis_is_in_its_place(finished):
+    folder = finished[0]
+    assert {name: status.state for name, status in read_status(folder / "out").items()} == dict.fromkeys(
+        NAMES, "finished"
+    )
+    alone = rank_genes(
+        folder / "matrix.tsv", folder / "second.txt", components=3, max_clusters=3, restarts=2, repeats=2
+    )
+    table = pd.read_csv(folder / "out/rank/cells/second/ranking.tsv", sep="\t")
+    assert list(table["gene"]) == list(alone.sortby("rank")["gene"].values)
+    assert pd.read_csv(folder / "out/enrich/cells/first/enrichment.tsv", sep="\t")["motif"][0] == "PLANTED"
+
+
+def test_the_plan_is_within_a_factor_of_two(finished):
+    folder, plan, tasks = finished
+    assert list(plan.table["action"]) == ["run"] * len(NAMES)
+    for name, estimate, real in zip(NAMES, plan.table["tasks"], tasks, strict=True):
+        assert estimate / 2 - 2 <= real <= 2 * estimate + 2, name
+    disk = sum(path.stat().st_size for top in ("out", "kept") for path in (folder / top).rglob("*") if path.is_file())
+    assert 0.5 < plan.table["disk"].sum() / disk < 2
+
+
+def test_only_what_changed_is_redone(batch, caplog):
+    assert redone(batch) == {}
+    first = batch.with_name("first.txt")
+    first.write_text(first.read_text().partition("\n")[2])
+    batch.write_text(TEXT.replace("bootstraps = 20", "bootstraps = 21"))
+    next(batch.parent.glob("out/motifs/tfs.zarr/score/c*")).unlink()
+    assert read_status(batch.parent / "out")["motifs/tfs.zarr"].state == "damaged"
+    expected = ["motifs/tfs.zarr", "rank/cells/first", "timecourse/cells", "enrich/cells/first"]
+    assert list(plan_batch(batch).table.query("action == 'run'").index) == expected
+    with caplog.at_level(logging.DEBUG, "kgica_dask"):
+        assert redone(batch, checkpoints=batch.parent / "kept") == dict.fromkeys(expected, "finished")
+    assert "Computed" in caplog.text
+    assert "Computed decompose" not in caplog.text
+
+
+def test_one_failure_does_not_lose_the_others(batch, kgica):
+    batch.with_name("first.txt").write_text("NO_SUCH_GENE")
+    shutil.rmtree(batch.parent / "out/timecourse")
+    log = kgica("run", batch, status=2).stderr
+    assert "rank/cells/first: failed" in log
+    assert "\x1b" not in log
+    states = {name: status.state for name, status in read_status(batch.parent / "out").items()}
+    assert states == dict.fromkeys(NAMES, "finished") | {"rank/cells/first": "failed", "enrich/cells/first": "failed"}
+
+
+def test_edited_tables_and_other_batches_are_kept(batch):
+    table = batch.parent / "out/timecourse/cells/timecourse.tsv"
+    table.write_text("my notes")
+    assert redone(batch) == {"timecourse/cells": "failed"}
+    with pytest.raises(InputError, match="another batch"):
+        run_batch(shutil.copy(batch, batch.with_name("other.toml")))
+    assert table.read_text() == "my notes"
+    assert redone(batch, overwrite=True) == {"timecourse/cells": "finished"}
+
+
+def test_a_killed_batch_is_not_called_running(batch):
+    record = json.loads((file := batch.parent / "out/batch.json").read_text())
+    record["analyses"]["screen/cells"]["status"]["state"] = "running"
+    file.write_text(json.dumps(record))
+    assert read_status(file.parent)["screen/cells"].state == "interrupted"
+
+
+def test_the_plan_names_missing_inputs(batch):
+    batch.with_name("first.txt").unlink()
+    assert list(plan_batch(batch).problems) == ["rank/cells/first", "enrich/cells/first"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("report", "reprot", "'reprot'. Did you mean: report"),
+        ('out = "out"', "", "missing required field 'out'"),
+        ("restarts", "restart", r"\[datasets.cells\] key 'restart'. Did you mean: restarts"),
+        ("restarts = 2", "restarts = 0", "rank/cells/first: Setting 'restarts' is 0"),
+        ("restarts = 2", "restarts = ", r"line \d+"),
+        ("[[rank]]", "[[ranks]]", "Did you mean: rank"),
+        ("[[rank]]", "[[rank]]\n[[rank]]", "Two analyses would write to rank/cells/first"),
+        ("[[rank]]", "[[rank]]\nname = '../up'", "Names become folders"),
+        ("[[rank]]", "[[rank]]\ndatasets = ['cell']", "Did you mean: cells"),
+        ("permutations = 4000", "permutation = 4000", "Did you mean: permutations"),
+        ('pools = ["first"]', 'pools = ["frist"]', "Did you mean: first"),
+        ('time = "hour"', "", "timecourse/cells: .*time"),
+        ('labels = "sheet.tsv"', "", "finds no datasets"),
+        ("promoters =", "promoter =", "Did you mean: promoters"),
+        ('"matrix.tsv"', "3", "must be a path"),
+        ("[pools]", "[cluster]\nworker = 2\n[pools]", "Did you mean: workers"),
+        ("[pools]", "[cluster]\nkind = 'slrum'\n[pools]", "slrum"),
+        ("[pools]", "[cluster]\nqueue = 'short'\n[pools]", "'queue' does not apply"),
+        ("[pools]", "[cluster]\nkind = 'slurm'\n[pools]", "needs 'memory'"),
+    ],
+)
+def test_a_mistake_is_named_before_any_work(tmp_path, old, new, message):
+    assert old in TEXT
+    (tmp_path / "batch.toml").write_text(TEXT.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        run_batch(tmp_path / "batch.toml")
+    assert not (tmp_path / "out").exists()
+
+
+def test_paths_start_at_the_file_and_names_stay_names(tmp_path):
+    text = TEXT.replace('"first.txt"', '["a.txt", "CLN2", "s3://lab/b.gmt#SET"]').replace(
+        "matrices.jaspar", "JASPAR2024:fungi"
+    )
+    (tmp_path / "batch.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    motifs, rank, *_ = read_batch(tmp_path / "batch.toml", seed=3).jobs
+    assert motifs.arguments["matrices"] == "JASPAR2024:fungi"
+    assert rank.arguments["known"] == [f"{tmp_path}/a.txt", "CLN2", "s3://lab/b.gmt#SET"]
+    assert rank.arguments["seed"] == 3
+
+
+@pytest.mark.parametrize(("name", "count"), [("laptop", 8), ("slurm", 8), ("gateway-s3", 1)])
+def test_the_examples_are_valid(name, count):
+    assert len(read_batch(Path(__file__).parents[2] / f"deploy/examples/{name}.toml").jobs) == count
