@@ -11,7 +11,7 @@ from kgica_dask.execution.graph import Graph
 from kgica_dask.kernels.random import batches, stream
 from kgica_dask.kernels.tiles import Floats
 
-BLOCK_CELLS = 4_000_000
+BLOCK_SAMPLES = 256
 POWER_STEPS = 3
 
 
@@ -29,24 +29,30 @@ class Profiles:
 
 
 def make_profiles(values: xr.DataArray, max_dimensions: int, seed: int, graph: Graph) -> Profiles:
-    n_genes, n_samples = values.shape
+    n_samples = values.shape[1]
     if n_samples <= max_dimensions:
-        return Profiles(**_profiles(values.values, None), axes=None)
-    height = max(1, BLOCK_CELLS // n_samples)
+        level = _level(_totals(values.values))["level"]
+        x = _centred(values.values, level)
+        return Profiles(x, level, _squares(x) / np.float32(n_samples), None)
+    # Blocks of whole samples: sorting their genes moves nothing between workers, and no pass holds the matrix.
     if values.chunks:
-        blocks = list(values.data.rechunk((height, -1)).to_delayed().ravel())
+        blocks = list(values.data.rechunk((-1, BLOCK_SAMPLES)).to_delayed().ravel())
     else:
-        blocks = [graph.share(values.values[rows.start : rows.stop]) for rows in batches(n_genes, height)]
+        blocks = [graph.share(values.values[:, part.start : part.stop]) for part in batches(n_samples, BLOCK_SAMPLES)]
+    totals = graph.reduce(_add, [graph.task(_totals, block) for block in blocks])
+    level = graph.compute(graph.task(_level, totals, save=True), "Centring genes")["level"]
+    centre, rank = graph.share(level), min(max_dimensions + 10, *values.shape)
     # Subspace iteration (Halko et al. 2011) needs a few passes, and never a samples-by-samples matrix.
-    axes = stream(seed, "axes").standard_normal((min(max_dimensions + 10, n_samples), n_samples), np.float32)
+    parts = [graph.task(_sketch, block, centre, rank, seed, number) for number, block in enumerate(blocks)]
     for step in range(POWER_STEPS):
-        shared = graph.share(axes)
-        total = graph.reduce(_add, [graph.task(_power_step, block, shared) for block in blocks])
-        axes = graph.compute(graph.task(_orthonormal, total, save=True), f"Reducing samples, pass {step + 1}")["axes"]
-    axes = axes[:max_dimensions]
-    shared = graph.share(axes)
-    parts = graph.compute([graph.task(_profiles, block, shared, save=True) for block in blocks], "Projecting genes")
-    return Profiles(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]}, axes=axes)
+        total = graph.task(_orthonormal, graph.reduce(_add, parts, width=2), save=True)
+        basis = graph.compute(total, f"Reducing samples, pass {step + 1}")["basis"]
+        shared = graph.share(basis)
+        parts = [graph.task(_power_step, block, centre, shared) for block in blocks]
+    parts = graph.compute([graph.task(_project, block, centre, shared, save=True) for block in blocks], "Projecting")
+    reduced = graph.task(_principal, shared, graph.share(np.hstack([part["seen"] for part in parts])), max_dimensions)
+    x, axes = graph.compute(reduced, "Rotating")
+    return Profiles(x, level, _add([part["squares"] for part in parts]) / np.float32(n_samples), axes)
 
 
 def unit_length(x: Floats) -> Floats:
@@ -55,26 +61,51 @@ def unit_length(x: Floats) -> Floats:
     return np.asarray(x / np.where(lengths > 0, lengths, 1)[:, None], np.float32)
 
 
-def _profiles(values: Floats, axes: Floats | None) -> dict[str, Floats]:
-    missing = np.isnan(values)
-    x = np.array(values, np.float32, order="C")
-    x[missing] = 0
-    measured = np.maximum(values.shape[1] - missing.sum(axis=1), 1)
-    level = (x.sum(axis=1, dtype=np.float64) / measured).astype(np.float32)
-    x -= level[:, None]
-    x[missing] = 0
-    variance = np.einsum("ij,ij->i", x, x) / np.float32(values.shape[1])
-    return {"x": x if axes is None else x @ axes.T, "level": level, "variance": variance}
+def _totals(values: Floats) -> NDArray[np.float64]:
+    """Each gene's sum and number of measured values."""
+    measured = ~np.isnan(values)
+    return np.array([values.sum(axis=1, dtype=np.float64, where=measured), measured.sum(axis=1)])
 
 
-def _power_step(values: Floats, axes: Floats) -> Floats:
-    x = _profiles(values, None)["x"]
-    return (x @ axes.T).T @ x
+def _level(totals: NDArray[np.float64]) -> dict[str, Floats]:
+    return {"level": (totals[0] / np.maximum(totals[1], 1)).astype(np.float32)}
 
 
-def _add(parts: list[Floats]) -> Any:
+def _centred(values: Floats, level: Floats) -> Floats:
+    x: Floats = np.subtract(values, level[:, None], dtype=np.float32, order="C")
+    x[np.isnan(x)] = 0
+    return x
+
+
+def _squares(x: Floats) -> Any:
+    return np.einsum("ij,ij->i", x, x)
+
+
+def _sketch(values: Floats, level: Floats, rank: int, seed: int, block: int) -> Floats:
+    return _centred(values, level) @ stream(seed, "axes", block).standard_normal((values.shape[1], rank), np.float32)
+
+
+def _power_step(values: Floats, level: Floats, basis: Floats) -> Floats:
+    x = _centred(values, level)
+    return x @ (x.T @ basis)
+
+
+def _project(values: Floats, level: Floats, basis: Floats) -> dict[str, Floats]:
+    x = _centred(values, level)
+    return {"seen": basis.T @ x, "squares": _squares(x)}
+
+
+def _add(parts: list[Any]) -> Any:
     return sum(parts[1:], parts[0])
 
 
 def _orthonormal(vectors: Floats) -> dict[str, Floats]:
-    return {"axes": np.linalg.svd(vectors.astype(np.float64), full_matrices=False)[2].astype(np.float32)}
+    """SciPy's QR works in place in float32, where NumPy's makes three float64 copies."""
+    from scipy.linalg import qr
+
+    return {"basis": np.ascontiguousarray(qr(vectors, mode="economic", check_finite=False)[0])}
+
+
+def _principal(basis: Floats, seen: Floats, n_dimensions: int) -> tuple[Floats, Floats]:
+    left, lengths, axes = np.linalg.svd(seen, full_matrices=False)
+    return basis @ (left * lengths)[:, :n_dimensions], axes[:n_dimensions]
