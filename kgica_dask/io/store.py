@@ -5,6 +5,7 @@ file, and each read is checked against it.
 """
 
 import json
+import os
 import re
 from collections.abc import Callable
 from typing import Any
@@ -28,7 +29,7 @@ def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Calla
     """
     url = absolute(url)
     check_replaceable(url, kind)
-    (fs, path), staged = locate(url), StoreFolder(url + PARTIAL)
+    staged = StoreFolder(url + PARTIAL)
     labels = " ".join(sorted(map(str, dataset.coords.keys() - dataset.dims)))
     attributes = dataset.attrs | ({"coordinates": labels} if labels else {})  # As xarray marks them.
     with locked(f"{url}.lock", url) as check_lock:
@@ -44,7 +45,7 @@ def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Calla
             raise
         check_lock()
         remove(url)
-        fs.mv(path + PARTIAL, path, recursive=True)
+        _move(staged, url, list(files))
     return digest
 
 
@@ -78,6 +79,17 @@ def check_replaceable(url: Location, kind: str) -> None:
         held = kind
     if held != kind or not all(map(ours.fullmatch, _files(url))):
         raise InputError(f"{redact(url)} exists, and is not just a store of {kind}. Remove it or choose another name.")
+
+
+def _move(source: str, target: str, keys: list[str]) -> None:
+    """An object store cannot rename. It copies on the server, and the record goes last."""
+    (fs, old), new = locate(source), locate(target)[1]
+    if "file" in fs.protocol:
+        os.rename(old, new)
+        return
+    for names in (keys, [METADATA]):
+        fs.copy([f"{old}/{name}" for name in names], [f"{new}/{name}" for name in names])
+    remove(source)
 
 
 def _files(url: Location) -> set[str]:

@@ -106,6 +106,7 @@ def gateway(tmp_path):
 c.DaskGateway.backend_class = "dask_gateway_server.backends.local.UnsafeLocalBackend"
 c.Proxy.address = "127.0.0.1:{port}"
 c.LocalBackend.clusters_directory = "{tmp_path}"
+c.LocalBackend.inherited_environment = {list(os.environ)}
 c.ClusterConfig.scheduler_cmd = ["{BIN}/dask", "scheduler"]
 c.ClusterConfig.worker_cmd = ["{BIN}/dask", "worker", "--host", "127.0.0.1"]
 """

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from kgica_dask import import_expression
 from tests.cluster.tools import tables, wait_until
 from tests.workflow.inputs import BATCH
 
@@ -19,7 +20,9 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 def describe(inputs, folder, cluster="", top=""):
     shutil.copytree(inputs, folder, dirs_exist_ok=True)
-    (folder / "batch.toml").write_text(f'out = "out"\nreport = false\n{top}\n[cluster]\n{cluster}\n{BATCH}')
+    import_expression(folder / "matrix.tsv", folder / "matrix.zarr")
+    analyses = BATCH.replace("matrix.tsv", "matrix.zarr")
+    (folder / "batch.toml").write_text(f'out = "out"\nreport = false\n{top}\n[cluster]\n{cluster}\n{analyses}')
     return folder / "batch.toml"
 
 
@@ -70,7 +73,7 @@ def test_gateway(inputs, expected, kgica, tmp_path, gateway):
 def test_input_and_output_on_s3(inputs, expected, kgica, tmp_path, s3):
     env, fs = s3
     batch = describe(inputs, tmp_path / "study", 'kind = "processes"\nworkers = 1')
-    batch.write_text(batch.read_text().replace("matrix.tsv", "matrix.zarr"))
+    shutil.rmtree(batch.with_name("matrix.zarr"))
     fs.put(str(batch.parent), "lab/study", recursive=True)
     kgica("import", "s3://lab/study/matrix.tsv", "s3://lab/study/matrix.zarr")
     first = kgica("run", "s3://lab/study/batch.toml").stderr
@@ -80,6 +83,6 @@ def test_input_and_output_on_s3(inputs, expected, kgica, tmp_path, s3):
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         assert not any(env[name].encode() in content for content in [first.encode(), *written.values()])
     fs.rm("lab/study/out/rank/cells/second/results.zarr/score/c.0")
-    again = kgica("run", "s3://lab/study/batch.toml", "--scheduler", "processes", "--workers", 1).stderr
+    again = kgica("run", "s3://lab/study/batch.toml").stderr
     assert (again.count("skipped"), again.count("started")) == (6, 1)
     kgica("status", "s3://lab/study/out")
