@@ -15,11 +15,12 @@ from dask.task_spec import Task
 from distributed import Client, KilledWorker, futures_of, wait
 from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
+from zarr.abc.store import Store
+from zarr.core.sync import sync
 
 import kgica_dask
 from kgica_dask.execution.graph import ClusterError
-from kgica_dask.io.chunks import METADATA
-from kgica_dask.io.locations import StoreFolder, join, read_bytes, redact, remove, write_bytes
+from kgica_dask.io.locations import join, read_bytes, redact, remove, write_bytes
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ def _link(graph: Mapping[Any, Any], futures: dict[str, Any]) -> dict[Any, Any]:
     return {**graph, **futures, **{key: task.substitute(names) for key, task in users.items()}}
 
 
-def check_workers(client: Client, stores: set[str], folder: str | None) -> None:
+def check_workers(client: Client, stores: list[Store], folder: str | None) -> None:
     """Raise unless every worker has our version and sees the stores and the checkpoint folder."""
 
     def version() -> str:  # Sent as code, so that it runs where the package is absent.
@@ -88,13 +89,12 @@ def check_workers(client: Client, stores: set[str], folder: str | None) -> None:
                 f"kgica_dask is {theirs} on the worker {worker}, and {kgica_dask.__version__} here. "
                 "Give the client, the scheduler and the workers one environment."
             )
-    files = [join(store, METADATA) for store in sorted(stores)]
+    marker = folder and join(folder, f"probe-{secrets.token_hex(8)}")
     with ExitStack() as stack:
-        if folder:
-            files.append(join(folder, f"probe-{secrets.token_hex(8)}"))
-            write_bytes(files[-1], b"")
-            stack.callback(remove, files[-1])
-        for worker, unseen in _ask_workers(client, _first_unseen, files).items():
+        if marker:
+            write_bytes(marker, b"")
+            stack.callback(remove, marker)
+        for worker, unseen in _ask_workers(client, _first_unseen, stores, marker).items():
             if unseen:
                 raise ClusterError(
                     f"The worker {worker} cannot see {redact(unseen)}. Put stores, --out and --checkpoints on a "
@@ -108,28 +108,32 @@ def _ask_workers(client: Client, function: Callable[..., Any], *args: Any) -> di
     return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
 
 
-async def _first_unseen(files: list[str]) -> str | None:
+async def _first_unseen(stores: list[Store], marker: str | None) -> str | None:
     threadpool_limits(1)  # For the tasks of dask.array, which don't pass through Graph.task.
-    for file in files:
+    for store in stores:
         with suppress(Exception):  # Each object store has its own errors for missing credentials.
-            if await asyncio.to_thread(read_bytes, file) is not None:
+            if await asyncio.to_thread(lambda: sync(store.exists("zarr.json"))):  # noqa: B023
                 continue
-        return file.rpartition("/")[0]
-    return None
+        return str(store)
+    with suppress(Exception):
+        if not marker or await asyncio.to_thread(read_bytes, marker) is not None:
+            return None
+    return marker and marker.rpartition("/")[0]
 
 
-def _stores_in(graph: Mapping[Any, Any]) -> set[str]:
-    """The stores that tasks read or write, however deep in their arguments."""
-    stores: set[str] = set()
+def _stores_in(graph: Mapping[Any, Any]) -> list[Store]:
+    """The zarr stores that tasks read or write, however deep in their arguments."""
+    stores: dict[str, Store] = {}
 
     class Finder(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, StoreFolder):
-                stores.add(str(value))
+            if isinstance(value, Store):
+                stores[str(value)] = value
+                return str, ()
             return super().reducer_override(value)
 
     Finder(io.BytesIO()).dump(graph)
-    return stores
+    return list(stores.values())
 
 
 def _wait_for_a_worker(client: Client, timeout: float) -> None:

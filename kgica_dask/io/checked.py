@@ -7,22 +7,29 @@ from zarr.abc.store import ByteRequest, Store
 from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
-from kgica_dask.io.chunks import METADATA
-from kgica_dask.io.locations import StoreFolder, locate
-from kgica_dask.io.record import check_file
+from kgica_dask.io.locations import locate
+from kgica_dask.io.record import METADATA, check_file
+
+
+def zarr_store(url: str, read_only: bool = False) -> Store:
+    fs, path = locate(url)
+    if "file" in fs.protocol:
+        return LocalStore(path, read_only=read_only)
+    return FsspecStore.from_url(url, read_only=read_only)
 
 
 class CheckedStore(WrapperStore[Store]):
     """Serves the files that the record names, as they were written. It needs no listing, so HTTP works too."""
 
-    def __init__(self, folder: StoreFolder, record: dict[str, Any]) -> None:
-        fs, path = locate(folder)
-        is_local = "file" in fs.protocol
-        super().__init__(LocalStore(path, read_only=True) if is_local else FsspecStore.from_url(folder, read_only=True))
-        self.folder, self.record = folder, record
+    def __init__(self, store: Store, name: str, record: dict[str, Any]) -> None:
+        super().__init__(store)
+        self.name, self.record = name, record
 
     def _with_store(self, store: Store) -> Self:
-        return self
+        return type(self)(store, self.name, self.record)
+
+    def __str__(self) -> str:
+        return self.name
 
     def __dask_tokenize__(self) -> str:
         """Tasks are keyed by content, so a changed store never meets old checkpoints."""
@@ -31,7 +38,7 @@ class CheckedStore(WrapperStore[Store]):
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         content = await self._store.get(key, prototype)
         if key != METADATA:
-            check_file(self.folder, self.record, key, None if content is None else content.as_numpy_array().data)
+            check_file(self.name, self.record, key, None if content is None else content.as_numpy_array().data)
         return content
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:

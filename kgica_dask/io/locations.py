@@ -13,10 +13,6 @@ Location = str | os.PathLike[str]
 PARTIAL = ".partial"
 
 
-class StoreFolder(str):
-    """The address of a store that tasks use. Before a graph goes to a cluster, it is searched for these."""
-
-
 def locate(url: Location) -> tuple[Any, str]:
     """The file system, and the path within it."""
     fs, path = url_to_fs(os.fspath(url))

@@ -2,22 +2,38 @@
 
 import hashlib
 import json
+import math
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from kgica_dask.errors import InputError
-from kgica_dask.io.chunks import METADATA, as_json
-from kgica_dask.io.locations import Location, join, read_bytes, redact, write_bytes
+from kgica_dask.io.locations import Location, join, locate, read_bytes, redact, write_bytes
 
 FORMAT_VERSION = 1
-RECORD = "kgica_store"
+RECORD, METADATA = "kgica_store", "zarr.json"
 
 
-def write_root(url: str, kind: str, attributes: dict[str, Any], files: dict[str, str] | None) -> str:
-    """Without `files` the store is marked as unfinished. Returns the store's hash."""
-    attributes = json.loads(as_json(attributes))
-    digest = _digest(attributes, files) if files is not None else ""
-    attributes[RECORD] = {"kind": kind, "format": FORMAT_VERSION, "sha256": digest, "files": files}
-    write_bytes(join(url, METADATA), as_json({"zarr_format": 3, "node_type": "group", "attributes": attributes}))
+def write_record(url: str, kind: str, keys: list[str]) -> str:
+    """Check that every chunk is among the arrays' files, and mark the store as finished. Returns its hash."""
+    fs, path = locate(url)
+    chunks = Counter(key.partition("/")[0] for key in keys if not key.endswith(METADATA))
+
+    def hash_file(key: str) -> str:
+        content = fs.cat_file(f"{path}/{key}")
+        if key.endswith(METADATA):
+            array = json.loads(content)
+            grid = zip(array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"], strict=True)
+            if chunks[key.partition("/")[0]] != math.prod(math.ceil(size / step) for size, step in grid):
+                raise OSError(f"Chunks written to {redact(url)} did not arrive. Do all workers share this file system?")
+        return hashlib.sha256(content).hexdigest()
+
+    with ThreadPoolExecutor(4) as pool:
+        files = dict(zip(keys, pool.map(hash_file, keys), strict=True))
+    root = json.loads(fs.cat_file(f"{path}/{METADATA}"))
+    digest = _digest(root["attributes"], files)
+    root["attributes"][RECORD] = {"kind": kind, "format": FORMAT_VERSION, "sha256": digest, "files": files}
+    write_bytes(join(url, METADATA), json.dumps(root, indent=1).encode())
     return digest
 
 

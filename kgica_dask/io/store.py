@@ -10,50 +10,54 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import xarray as xr
+from zarr.codecs import ZstdCodec
 
 from kgica_dask.errors import InputError
-from kgica_dask.io.chunks import METADATA, write_arrays
-from kgica_dask.io.locations import PARTIAL, Location, StoreFolder, absolute, join, locate, read_bytes, redact, remove
+from kgica_dask.io.checked import CheckedStore, zarr_store
+from kgica_dask.io.locations import PARTIAL, Location, absolute, join, locate, read_bytes, redact, remove
 from kgica_dask.io.lock import locked
-from kgica_dask.io.record import RECORD, check_file, read_record, required_record, write_root
+from kgica_dask.io.record import METADATA, RECORD, check_file, read_record, required_record, write_record
 
 __all__ = ["RECORD", "check_replaceable", "check_store", "open_store", "read_record", "write_store"]
+
+_ONE_CHUNK_BYTES = 2**26
+_KEYS = {"name": "default", "separator": "."}  # No folder per row of chunks: clusters limit the number of files.
+_ARRAY_FILE = re.compile(r".+/(zarr\.json|c(\.\d+)*)")
 
 
 def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Callable[[Any], Any] | None = None) -> str:
     """Write a Dataset and return its hash. An older store of the same kind is replaced once the new one is whole.
 
     Dask-backed variables stream chunk by chunk, and keep their chunks; others may name theirs in `encoding`.
-    `compute` runs the graph and returns its result, as in `lambda node: graph.compute(node, "Scanning")`.
+    `compute` runs the graph, as in `lambda node: graph.compute(node, "Scanning")`.
     """
     url = absolute(url)
     check_replaceable(url, kind)
-    staged = StoreFolder(url + PARTIAL)
-    labels = " ".join(sorted(map(str, dataset.coords.keys() - dataset.dims)))
-    attributes = dataset.attrs | ({"coordinates": labels} if labels else {})  # As xarray marks them.
+    dataset, staged = _storable(dataset), url + PARTIAL
+    options: dict[str, Any] = {"zarr_format": 3, "consolidated": False, "write_empty_chunks": True}
     with locked(f"{url}.lock", url) as check_lock:
         remove(staged)
         try:
-            write_root(staged, kind, {}, None)
-            files = write_arrays(dataset, staged, compute)
-            if files.keys() - _files(staged):
-                raise OSError(f"Chunks written to {redact(url)} did not arrive. Do all workers share this file system?")
-            digest = write_root(staged, kind, attributes, files)
+            if compute and any(variable.chunks for variable in dataset.variables.values()):
+                compute(dataset.to_zarr(zarr_store(staged), compute=False, **options))
+            else:
+                dataset.to_zarr(zarr_store(staged), **options)
+            keys = sorted(key for key in _files(staged) if _ARRAY_FILE.fullmatch(key))
+            digest = write_record(staged, kind, keys)
         except BaseException:
             remove(staged)
             raise
         check_lock()
         remove(url)
-        _move(staged, url, list(files))
+        _move(staged, url, keys)
     return digest
 
 
 def open_store(url: Location, kind: str, *, lazy: bool = True) -> xr.Dataset:
     """A Dask-backed Dataset, or with `lazy=False` a loaded one. Reading a damaged chunk raises InputError."""
-    from kgica_dask.io.checked import CheckedStore  # Importing zarr is slow, and writing doesn't need it.
-
-    store = CheckedStore(StoreFolder(absolute(url)), required_record(url, kind))
+    store = CheckedStore(zarr_store(absolute(url), read_only=True), redact(url), required_record(url, kind))
     dataset: xr.Dataset = xr.open_zarr(store, zarr_format=3, consolidated=False, chunks={} if lazy else None)
     for name, variable in list(dataset.variables.items()):
         if variable.dtype.kind == "T":
@@ -79,6 +83,24 @@ def check_replaceable(url: Location, kind: str) -> None:
         held = kind
     if held != kind or not all(map(ours.fullmatch, _files(url))):
         raise InputError(f"{redact(url)} exists, and is not just a store of {kind}. Remove it or choose another name.")
+
+
+def _storable(dataset: xr.Dataset) -> xr.Dataset:
+    asked = {name: variable.encoding.get("chunks", ()) for name, variable in dataset.variables.items()}
+    dataset = dataset.drop_encoding()
+    for name, variable in list(dataset.variables.items()):
+        if variable.chunks:  # Zarr needs equal chunks.
+            dataset[name] = variable.chunk({dim: max(sizes) for dim, sizes in variable.chunksizes.items()})
+        elif variable.dtype == object and not variable.size:  # Xarray would take it for numbers.
+            dataset[name] = variable.astype(np.dtypes.StringDType())
+    for name, variable in dataset.variables.items():
+        # The negative level still removes runs, and spends no time on the noise in measured values.
+        variable.encoding = {"chunk_key_encoding": _KEYS, "compressors": [ZstdCodec(level=-1)]}
+        if not variable.chunks and len(asked[name]) == variable.ndim:
+            variable.encoding["chunks"] = asked[name]
+        elif not variable.chunks and variable.nbytes <= _ONE_CHUNK_BYTES:
+            variable.encoding["chunks"] = tuple(max(size, 1) for size in variable.shape)
+    return dataset
 
 
 def _move(source: str, target: str, keys: list[str]) -> None:
