@@ -72,7 +72,10 @@ def messages(quiet: bool, *, times: bool = False) -> Iterator[Callable[[str, int
             yield None if quiet else progress
     except InputError as error:
         raise InputError(redact(str(error))) from None
-    except OSError as error:
+    except Exception as error:
+        # S3's client has its own errors for missing credentials and unreachable servers.
+        if not isinstance(error, OSError) and not type(error).__module__.startswith("botocore"):
+            raise
         log.error("Error: %s", error)
         raise SystemExit(1) from None
     except KeyboardInterrupt:

@@ -26,7 +26,8 @@ Arrays = dict[str, np.ndarray]
 
 def find(folder: str) -> dict[str, str]:
     """The file that holds each key. A task's own file is newer than any pack."""
-    names, found = list_names(folder), {}
+    names = list_names(folder)
+    found: dict[str, str] = {}
     for name in names:
         if name.startswith("pack-") and name.endswith(_PACK):
             found |= dict.fromkeys(_packed_keys(join(folder, name)), name)

@@ -10,7 +10,7 @@ from functools import partial
 from types import NoneType
 from typing import Any
 
-import dask
+import dask.base
 import numpy as np
 from dask.base import get_scheduler, unpack_collections
 from dask.delayed import Delayed
@@ -90,7 +90,7 @@ class Graph:
         if all(isinstance(each, Delayed) and each.dask is self._tasks for each in collections):
             keys = [each.key for each in collections]
             return repack(self._run(label, cull(self._tasks, keys)[0], keys))[0]
-        return dask.compute(nodes, scheduler=lambda dsk, keys: self._run(label, dict(dsk.__dask_graph__()), keys))[0]
+        return dask.base.compute(nodes, scheduler=lambda g, keys: self._run(label, dict(g.__dask_graph__()), keys))[0]
 
     def _argument(self, value: Any) -> Any:
         """All nodes share one dict of tasks. `dask.delayed` would merge their graphs at every call, at 1 ms each."""

@@ -10,10 +10,10 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from typing import Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped]
 from dask.task_spec import Task
 from distributed import Client, KilledWorker, futures_of, wait
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 from threadpoolctl import threadpool_limits
 from zarr.abc.store import Store
 from zarr.core.sync import sync
@@ -56,7 +56,7 @@ def run_on_cluster(
         except KilledWorker as error:
             raise ChildProcessError(f"Workers keep dying in the task {error.task}. Give each more memory.") from None
         except Exception as error:
-            if client.scheduler_comm is not scheduler or scheduler.closed():
+            if client.scheduler_comm is not scheduler or scheduler is None or scheduler.closed():
                 raise ClusterError(_LOST) from None
             if not isinstance(error, CancelledError | CommClosedError | TimeoutError):
                 raise
@@ -69,7 +69,7 @@ def run_on_cluster(
 
 def _link(graph: Mapping[Any, Any], futures: dict[str, Any]) -> dict[Any, Any]:
     """Tasks name the scattered data itself. Each worker that runs one then holds a copy that Dask knows of."""
-    names = {key: future.key for key, future in futures.items()}
+    names: dict[Any, Any] = {key: future.key for key, future in futures.items()}
     users = {key: task for key, task in graph.items() if isinstance(task, Task) and task.dependencies & names.keys()}
     return {**graph, **futures, **{key: task.substitute(names) for key, task in users.items()}}
 
@@ -112,7 +112,7 @@ async def _first_unseen(stores: list[Store], marker: str | None) -> str | None:
     threadpool_limits(1)  # For the tasks of dask.array, which don't pass through Graph.task.
     for store in stores:
         with suppress(Exception):  # Each object store has its own errors for missing credentials.
-            if await asyncio.to_thread(lambda: sync(store.exists("zarr.json"))):  # noqa: B023
+            if await asyncio.to_thread(sync, store.exists("zarr.json")):
                 continue
         return str(store)
     with suppress(Exception):

@@ -9,13 +9,20 @@ from typing import Any
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
+from kgica_dask.errors import InputError, import_extra
+
 Location = str | os.PathLike[str]
 PARTIAL = ".partial"
 
 
 def locate(url: Location) -> tuple[Any, str]:
     """The file system, and the path within it."""
-    fs, path = url_to_fs(os.fspath(url))
+    try:
+        fs, path = url_to_fs(os.fspath(url))
+    except (ImportError, ValueError) as error:
+        if os.fspath(url).startswith("s3://"):
+            import_extra("s3fs", "s3")
+        raise InputError(f"Cannot use {redact(url)}: {error}") from None
     return fs, path.rstrip("/") or "/"
 
 
@@ -91,3 +98,11 @@ def remove(url: Location) -> None:
             fs.rm(path, recursive=True)
         else:
             fs.rm(re.sub(r"([*?\[])", r"[\1]", path), recursive=True)  # Elsewhere, rm expands wildcards.
+
+
+def remove_if_empty(*folders: Location) -> None:
+    """An object store has no empty folders."""
+    for fs, path in map(locate, folders):
+        if isinstance(fs, LocalFileSystem):
+            with suppress(OSError):
+                os.rmdir(path)

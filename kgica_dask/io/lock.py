@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from typing import Any
 
 import psutil
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 RENEW_SECONDS = 5.0
 LEASE_SECONDS = 60.0
+_CLOCK_SKEW_SECONDS = 3600.0
 
 
 @contextmanager
@@ -67,7 +69,7 @@ def is_locked(stem: str) -> bool:
     if claim is None:
         return False
     alive = _alive(claim)
-    return alive if alive is not None else bool(claim) and time.time() - json.loads(claim)["time"] < LEASE_SECONDS
+    return alive if alive is not None else time.time() - _owner(claim).get("time", 0) < LEASE_SECONDS
 
 
 def _latest(stem: str) -> int:
@@ -88,9 +90,17 @@ def _claim() -> bytes:
     return json.dumps(owner | {"time": time.time(), "renewal": secrets.token_hex(4)}).encode()
 
 
+def _owner(claim: bytes) -> dict[str, Any]:
+    """Empty for a claim that is being written now, or whose writer died at that moment."""
+    try:
+        return dict(json.loads(claim))
+    except ValueError:
+        return {}
+
+
 def _alive(claim: bytes) -> bool | None:
     """Whether the owner's process runs; None if it is on another machine."""
-    owner = json.loads(claim) if claim else {}
+    owner = _owner(claim)
     if owner.get("machine") != _machine():
         return None
     try:
@@ -107,8 +117,7 @@ def _renewed(url: str) -> bool:
         return False
     if (alive := _alive(claim)) is not None:
         return alive
-    # An empty claim is one that is being written now, or whose owner died at that moment.
-    wait = LEASE_SECONDS if claim else 1.0
+    wait = LEASE_SECONDS if time.time() - _owner(claim).get("time", 0) < _CLOCK_SKEW_SECONDS else 1.0
     log.info("Found the lock %s. Waiting up to %.0f s to see whether its run is alive.", redact(url), wait)
     deadline = time.monotonic() + wait
     while time.monotonic() < deadline:

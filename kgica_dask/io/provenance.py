@@ -14,8 +14,9 @@ import msgspec
 from dask.tokenize import tokenize
 
 import kgica_dask
+from kgica_dask.errors import InputError
 from kgica_dask.io.genes import is_file
-from kgica_dask.io.locations import join, locate, redact
+from kgica_dask.io.locations import join, list_names, locate, redact
 from kgica_dask.io.store import read_record
 from kgica_dask.io.text import split_part
 from kgica_dask.settings import Settings
@@ -65,10 +66,10 @@ def _hash_source(url: str) -> str:
             return _hash_file(url, str(sorted(info.items())))
         if record := read_record(url) or read_record(join(url, RESULTS)):
             return str(record["sha256"])
-        if info["type"] == "directory":
+        if {"zarr.json", ".zgroup"}.intersection(list_names(url)):  # Another program's store.
             return _hash_text(*(_hash_source(fs.unstrip_protocol(file)) for file in sorted(fs.find(path))))
         return f"unread-{secrets.token_hex(8)}"  # A pipe can be read only once, and that is the reader's turn.
-    except (OSError, ValueError, ImportError):  # The reader will name the fault.
+    except (OSError, InputError):  # The reader will name the fault.
         return _hash_text(redact(url))
 
 

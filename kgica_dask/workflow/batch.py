@@ -11,7 +11,7 @@ from typing import Any
 import kgica_dask
 from kgica_dask.errors import InputError, import_extra
 from kgica_dask.execution.graph import ClusterError, Execution
-from kgica_dask.io.locations import join, list_names, redact, remove
+from kgica_dask.io.locations import join, list_names, redact, remove, remove_if_empty
 from kgica_dask.io.lock import is_locked, locked
 from kgica_dask.io.store import check_store
 from kgica_dask.workflow.description import Batch, Job, read_batch
@@ -21,6 +21,7 @@ from kgica_dask.workflow.state import (
     CHECKPOINTS,
     LOCK,
     REPORT,
+    WORK,
     Status,
     changed_tables,
     folder_status,
@@ -56,6 +57,7 @@ def run_batch(
             runner.run(job, f"[{number}/{len(batch.jobs)}] {job.name}")
         if all(status.state == "finished" for status in runner.statuses.values()):
             remove(join(batch.out, CHECKPOINTS))
+    remove_if_empty(join(batch.out, WORK))
     return runner.statuses
 
 

@@ -14,7 +14,7 @@ import xarray as xr
 from kgica_dask.errors import InputError
 from kgica_dask.execution import checkpoints
 from kgica_dask.execution.graph import Execution
-from kgica_dask.io.locations import absolute, join, list_names, locate, redact, remove, write_bytes
+from kgica_dask.io.locations import absolute, join, list_names, locate, redact, remove, remove_if_empty, write_bytes
 from kgica_dask.io.lock import locked
 from kgica_dask.io.provenance import RESULTS, plain, provenance
 from kgica_dask.io.store import check_replaceable, write_store
@@ -108,9 +108,7 @@ def _claimed(
             remove(join(out, CHECKPOINTS))
             remove(join(out, JOURNAL))
     finally:
-        for folder in [] if "file" not in fs.protocol else [Path(path, CHECKPOINTS), Path(path, WORK), *new_folders]:
-            with suppress(OSError):
-                folder.rmdir()
+        remove_if_empty(join(out, CHECKPOINTS), join(out, WORK), *new_folders)
 
 
 def _our_files(out: str, request: str, overwrite: bool) -> set[str]:

@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.cluster.tools import Commands, tables, wait_until
@@ -181,3 +182,13 @@ def test_deleted_or_truncated_chunk(commands, case, tmp_path, damage):
     assert "is damaged" in commands.start("report", out).finish(2)
     check_rerun(commands, case, out)
     commands.start("status", out).finish()
+
+
+def test_ctrl_c_at_a_terminal_reaches_local_processes_too(cases, commands, tmp_path):
+    case, out = cases["rank"], tmp_path / "out"
+    run = start_and_reach_the_middle(commands, case, out, "--scheduler", "processes", "--workers", 1)
+    family = psutil.Process(run.process.pid).children(recursive=True)
+    os.killpg(run.process.pid, signal.SIGINT)
+    assert "Interrupted" in run.finish(1)
+    assert not [each for each in psutil.wait_procs(family, 10)[1] if each.status() != psutil.STATUS_ZOMBIE]
+    assert check_rerun(commands, case, out) > 0

@@ -34,10 +34,13 @@ def expected(inputs, kgica, tmp_path_factory):
     return tables(folder / "out")
 
 
-def test_two_processes(inputs, expected, kgica, tmp_path):
-    kgica("run", describe(inputs, tmp_path, 'kind = "processes"\nworkers = 2', "performance_report = true"))
+def test_two_processes_with_a_performance_report(inputs, expected, kgica, tmp_path, tls):
+    batch = describe(inputs, tmp_path, 'kind = "processes"\nworkers = 2', "performance_report = true")
+    kgica("run", batch, env=os.environ | tls)
     assert tables(tmp_path / "out") == expected
-    assert "decompose" in (tmp_path / "out/performance.html").read_text()
+    report = (tmp_path / "out/performance.html").read_text()
+    assert "decompose" in report
+    assert "tls://127.0.0.1" in report
 
 
 def test_scheduler_and_workers_over_tls(inputs, expected, kgica, tmp_path, dask_cluster, tls):

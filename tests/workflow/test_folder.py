@@ -127,6 +127,11 @@ def test_bad_input_leaves_nothing(run):
     assert not Path("new").exists()
 
 
+def test_an_unknown_protocol_is_bad_input(run):
+    with pytest.raises(InputError, match="Cannot use nowhere://lab"):
+        run("nowhere://lab")
+
+
 def test_a_failed_run_resumes_and_keeps_the_old_result_until_then(run):
     run()
     before = Path("out/summary.json").read_text()
