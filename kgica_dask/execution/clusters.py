@@ -56,6 +56,8 @@ def make_cluster(settings: ClusterSettings) -> Any:
     if settings.kind == "processes":
         own = {"n_workers": settings.workers or CPU_COUNT, "memory_limit": settings.memory or "auto"}
         own |= {"threads_per_worker": 1, "worker_dashboard_address": f"{LOOPBACK}:0", "silence_logs": logging.ERROR}
+        # A terminal sends Ctrl-C to the workers too. They leave it to the client, which stops them in order.
+        own["preload"] = ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"]
         return LocalCluster(**own | listen | dashboard | security | options)
     own = {name: getattr(settings, name) for name in ("memory", "queue", "walltime", "interface")}
     own |= {"cores": settings.cores or 1, "processes": 1, "job_name": "kgica"}
