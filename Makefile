@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-browser test-cluster
+.PHONY: demo test lint test-browser test-cluster test-install
 
 demo: .venv/installed
 	$(BIN)/kgica demo --out demo
@@ -22,6 +22,9 @@ test-browser: .venv/installed-dev
 # Needs root on Debian: it installs SLURM and starts it on loopback.
 test-cluster: .venv/installed-dev
 	.ci/cluster
+
+test-install:
+	.ci/install
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

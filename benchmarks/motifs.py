@@ -13,6 +13,8 @@ from pathlib import Path
 
 os.environ["NUMBA_NUM_THREADS"] = "1"  # decoupler's loops are parallel.
 
+import MOODS.scan
+import MOODS.tools
 import numpy as np
 import xarray as xr
 from threadpoolctl import threadpool_limits
@@ -62,16 +64,39 @@ def yeast():
             row(name, null, f"{(result['p_value'] < 0.05).mean().item():.1%}", f"{called:.1%}")
 
 
+def moods(text, weights, thresholds):
+    scanner = MOODS.scan.Scanner(7)
+    scanner.set_motifs([each.T.tolist() for each in weights], [0.25] * 4, thresholds)
+    return sum(map(len, scanner.scan(text)))
+
+
+def fastest(ways, tasks, text):
+    """Choose on a tenth of the text, and time on all of it."""
+
+    def seconds(way, task, part):
+        return time_call(lambda: way(part, *task)).cpu_seconds
+
+    return seconds(*min(product(ways, tasks), key=lambda pair: seconds(*pair, text[: len(text) // 10])), text)
+
+
+def scan_tasks(matrices):
+    """Weights and thresholds for a peer: the MATCH score, and the usual log odds."""
+    both = [strand for each in matrices.values() for strand in (each, each[::-1, ::-1])]
+    match = [(f * np.log(np.maximum(4 * f, 1e-300))).sum(axis=1, keepdims=True) * f for f in both]
+    odds = [np.log((f + 0.01) / 1.04 / 0.25) for f in both]
+    return [
+        (match, [0.1 * each.min(axis=1).sum() + 0.9 * each.max(axis=1).sum() for each in match]),
+        (odds, [MOODS.tools.threshold_from_p(each.T.tolist(), [0.25] * 4, 1e-4) for each in odds]),
+    ]
+
+
+def moods_seconds(sequences, matrices):
+    return fastest([moods], scan_tasks(matrices), "".join(sequences.values()))
+
+
 def scan():
     """Peers get the sequences joined, sum nothing by gene, and run at the faster of two thresholds."""
     import lightmotif
-    import MOODS.scan
-    import MOODS.tools
-
-    def moods(text, weights, thresholds):
-        scanner = MOODS.scan.Scanner(7)
-        scanner.set_motifs([each.T.tolist() for each in weights], [0.25] * 4, thresholds)
-        return sum(map(len, scanner.scan(text)))
 
     def light_scores(text, weights, thresholds):
         striped = lightmotif.stripe(text)
@@ -83,14 +108,6 @@ def scan():
         striped, pairs = lightmotif.stripe(text), zip(pssms(weights), thresholds, strict=True)
         return sum(len(list(lightmotif.scan(pssm, striped, threshold=at))) for pssm, at in pairs)
 
-    def fastest(ways, tasks, text):
-        """Choose on a tenth of the text, and time on all of it."""
-
-        def seconds(way, task, part):
-            return time_call(lambda: way(part, *task)).cpu_seconds
-
-        return seconds(*min(product(ways, tasks), key=lambda pair: seconds(*pair, text[: len(text) // 10])), text)
-
     def pssms(weights):
         return (lightmotif.ScoringMatrix(dict(zip("ACGT", each.T.tolist(), strict=True))) for each in weights)
 
@@ -99,29 +116,23 @@ def scan():
     for name, sequences, group in (("Yeast", yeast_promoters(), "fungi"), ("Simulated", human, "vertebrates")):
         matrices = {each.id: each.frequencies for each in read_matrices(jaspar(group))}
         ours = time_call(lambda s=sequences, m=matrices: scan_motifs(s, m, execution=ONE_CORE), 3).cpu_seconds
-        both = [strand for each in matrices.values() for strand in (each, each[::-1, ::-1])]
-        match = [(f * np.log(np.maximum(4 * f, 1e-300))).sum(axis=1, keepdims=True) * f for f in both]
-        odds = [np.log((f + 0.01) / 1.04 / 0.25) for f in both]
-        tasks = [
-            (match, [0.1 * each.min(axis=1).sum() + 0.9 * each.max(axis=1).sum() for each in match]),
-            (odds, [MOODS.tools.threshold_from_p(each.T.tolist(), [0.25] * 4, 1e-4) for each in odds]),
-        ]
         text = "".join(sequences.values())
-        peers = [fastest(ways, tasks, text) for ways in ([moods], [light_scores, light_scanner])]
+        peers = [moods_seconds(sequences, matrices), fastest([light_scores, light_scanner], scan_tasks(matrices), text)]
         row(f"{name}, {len(text) / 1e6:.1f} Mbp x {len(matrices)} matrices", ours, *peers, min(peers) / ours)
+
+
+def numpy_loop(scores, draws):
+    rng, observed = np.random.default_rng(0), [scores[:size].sum(axis=0) for size in SIZES]
+    counts = np.zeros((len(SIZES), scores.shape[1]), int)
+    for _ in range(draws):
+        for at, size in enumerate(SIZES):
+            counts[at] += scores[rng.choice(len(scores), size, replace=False)].sum(axis=0) >= observed[at]
 
 
 def permute():
     """Peers are timed on a few draws, and scaled up to ours."""
     import decoupler
     from scipy.stats import permutation_test
-
-    def numpy_loop(scores, draws):
-        rng, observed = np.random.default_rng(0), [scores[:size].sum(axis=0) for size in SIZES]
-        counts = np.zeros((len(SIZES), scores.shape[1]), int)
-        for _ in range(draws):
-            for at, size in enumerate(SIZES):
-                counts[at] += scores[rng.choice(len(scores), size, replace=False)].sum(axis=0) >= observed[at]
 
     def scipy_test(scores, draws):
         # Shuffling gene numbers is far faster than shuffling the matrix, and one shuffle serves all sizes.
@@ -190,7 +201,6 @@ def human():
 
 
 if __name__ == "__main__":
-    # A child's peak memory starts from its parent's, so that part runs while this process is small.
     parts = {part.__name__: part for part in (human, yeast, scan, permute)}
     with threadpool_limits(1):
         for part in sys.argv[1:] or parts:

@@ -18,11 +18,14 @@ _PUBLIC = {
     "predict_diagnosis": "diagnosis.predict",
     "rank_genes": "ranking.rank",
     "read_expression": "io.expression",
+    "read_status": "workflow.batch",
     "run_analysis": "workflow.folder",
     "run_batch": "workflow.batch",
+    "run_demo": "workflow.demo",
     "save_result": "workflow.folder",
     "scan_motifs": "motifs.scan",
     "screen_gene_sets": "ranking.screen",
+    "write_report": "report.page",
 }
 __all__ = list(_PUBLIC)
 

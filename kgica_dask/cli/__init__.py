@@ -1,13 +1,12 @@
 """The `kgica` command: arguments, progress and messages."""
 
 import gc
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 import kgica_dask
+from kgica_dask.cli import batch, demo, diagnose, importing, motifs, rank, report, screen, timecourse
 from kgica_dask.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for module in (demo, importing, rank, screen, motifs, timecourse, diagnose, batch, report):
+    app.add_typer(module.app)
 
 
 @app.callback(invoke_without_command=True)
@@ -27,9 +28,6 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Show the vers
 
 
 def main() -> None:
-    for name in ("demo", "importing", "rank", "screen", "motifs", "timecourse", "diagnose", "batch", "report"):
-        if find_spec(f"kgica_dask.cli.{name}"):
-            app.add_typer(import_module(f"kgica_dask.cli.{name}").app)
     # Imports make a million lasting objects. Searching them for cycles, then and at exit, is a fifth of a short run.
     gc.set_threshold(200_000)
     try:
