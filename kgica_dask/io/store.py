@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from zarr.codecs import ZstdCodec
+from zarr.storage import MemoryStore
 
 from kgica_dask.errors import InputError
 from kgica_dask.io.checked import CheckedStore, zarr_store
@@ -36,14 +37,10 @@ def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Calla
     url = absolute(url)
     check_replaceable(url, kind)
     dataset, staged = _storable(dataset), url + PARTIAL
-    options: dict[str, Any] = {"zarr_format": 3, "consolidated": False, "write_empty_chunks": True}
     with locked(f"{url}.lock", url) as check_lock:
         remove(staged)
         try:
-            if compute and any(variable.chunks for variable in dataset.variables.values()):
-                compute(dataset.to_zarr(zarr_store(staged), compute=False, **options))
-            else:
-                dataset.to_zarr(zarr_store(staged), **options)
+            _write_arrays(dataset, staged, compute)
             keys = sorted(key for key in _files(staged) if _ARRAY_FILE.fullmatch(key))
             digest = write_record(staged, kind, keys)
         except BaseException:
@@ -101,6 +98,19 @@ def _storable(dataset: xr.Dataset) -> xr.Dataset:
         elif not variable.chunks and variable.nbytes <= _ONE_CHUNK_BYTES:
             variable.encoding["chunks"] = tuple(max(size, 1) for size in variable.shape)
     return dataset
+
+
+def _write_arrays(dataset: xr.Dataset, url: str, compute: Callable[[Any], Any] | None) -> None:
+    options: dict[str, Any] = {"zarr_format": 3, "consolidated": False, "write_empty_chunks": True}
+    (fs, path), is_lazy = locate(url), any(variable.chunks for variable in dataset.variables.values())
+    if is_lazy and compute:
+        compute(dataset.to_zarr(zarr_store(url), compute=False, **options))
+    elif is_lazy or "file" in fs.protocol:
+        dataset.to_zarr(zarr_store(url), **options)
+    else:  # Xarray would wait for a dozen requests for each variable in turn.
+        files: dict[str, Any] = {}
+        dataset.to_zarr(MemoryStore(files), **options)
+        fs.pipe({f"{path}/{key}": content.to_bytes() for key, content in files.items()})
 
 
 def _move(source: str, target: str, keys: list[str]) -> None:
