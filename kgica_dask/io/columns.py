@@ -49,7 +49,7 @@ _CHANGE = _words(r".*(log 2? (fc|fold change)|fold change).*|(.*[\W_])?lfc|fc|(?
 _MEAN = _words(r"(.*[\W_])?(mean|avg|average|median)([\W_](?!signal).*)?")
 _SPREAD = _words(r"(.*[\W_])?(sd|se|sem|std?( dev)?|cv)([\W_].*)?")
 _TEST_STATISTIC = _words("t|b|f|z|p|q|lr")
-_UNIT = re.compile(r"(?<![a-z])(fpkm|rpkm|tpm|cpm|count|norm|raw)(?:s|ali[sz]ed)?(?![a-z])")
+_UNIT = re.compile(r"(?<![a-z])(fpkm|rpkm|tpm|cpm|count|numreads|abundance|norm|raw)(?:s|ali[sz]ed)?(?![a-z])")
 
 
 def holds_numbers(column: Column) -> bool:

@@ -34,6 +34,7 @@ GeneSetSource = Path | Mapping[str, Iterable[str]]
 
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".grp", ".gmt", ".gmx", ".list", *WORKBOOKS)
 _HEADING = re.compile(r"x|v1|(known|marker|target|my)?[ _]?genes?([ _]list)?|(hgnc|gene)[ _.]symbols?", re.IGNORECASE)
+_SET_HEADING = re.compile(r"(gs|(gene.?)?set|term|pathway|go|module|signature|cluster)(.?(name|id))?", re.IGNORECASE)
 _NO_NAME = ("", "NA", "N/A", "#N/A", "NaN", "-", "--", "---")
 
 
@@ -82,13 +83,11 @@ def _read_sets(path: str) -> dict[str, list[str]]:
     if suffix(path) == ".gmx":
         # The row of descriptions may be empty, so it counts.
         rows = [list(column) for column in zip_longest(*rows, fillvalue="")]
-    rows = [row for row in rows if any(row[1:]) and not row[0].startswith("#")]
-    if suffix(path) not in (".gmt", ".gmx") and len(rows) > 1 and all(len(row) == 2 for row in rows):
-        pairs = pd.DataFrame(rows[1:] if any(map(_is_heading, rows[0])) else rows)
-        by = int(pairs[1].nunique() < pairs[0].nunique())
-        rows = [[str(name), "", *genes[1 - by]] for name, genes in pairs.groupby(by, sort=False)]
+    rows = [row for row in rows if any(row) and not row[0].startswith("#")]
+    if suffix(path) not in (".gmt", ".gmx") and len(rows) > 1:
+        rows = _table_as_gmt(rows, redact(path))
     sets: dict[str, list[str]] = {}
-    for name, _, *cells in rows:
+    for name, _, *cells in (row for row in rows if any(row[1:])):
         # Enrichr puts a weight after each gene.
         genes = list(dict.fromkeys(re.sub(r",\d\.\d+$", "", cell) for cell in cells if cell not in _NO_NAME))
         if not name or set(sets.setdefault(name, genes)) != set(genes):
@@ -96,6 +95,42 @@ def _read_sets(path: str) -> dict[str, list[str]]:
     if not any(sets.values()):
         raise InputError(f"{redact(path)} has no gene sets. A GMT line is a name, a description and genes, with tabs.")
     return sets
+
+
+def _table_as_gmt(rows: Rows, name: str) -> Rows:
+    """A table has a column of sets and one of genes, or else a column for each set. Other rows are GMT already."""
+    rows = rows[next((at for at, row in enumerate(rows) if any(row[1:])), 0) :]
+    by = next((at for at, head in enumerate(rows[0]) if _SET_HEADING.fullmatch(head) and head != "SET"), None)
+    headed = [at for at, head in enumerate(rows[0]) if _is_heading(head) and at != by]
+    if by is not None and headed:
+        gene = min(headed, key=lambda at: not re.search("gene|symbol", rows[0][at], re.IGNORECASE))
+        table = as_table(rows, name)
+        pairs = table.iloc[:, [find_column(table.columns, rows[0][at], name) for at in (by, gene)]]
+    else:
+        columns = [[*filter(None, column)] for column in zip_longest(*rows)]
+        is_tall = len(rows) > len(columns) == len(rows[0]) > 1 and all(rows[0]) and all(rows[1]) and not headed
+        if is_tall and all(len(set(each)) > 0.9 * len(each) and all(map(_is_word, each[1:])) for each in columns):
+            return [[head, "", *genes] for head, *genes in columns]
+        seconds = [row[1] for row in rows if len(row) == len(columns) > 2]
+        if len(seconds) == len(rows) and len(set(seconds)) > 2 and all(map(_is_word, seconds)):
+            raise InputError(
+                f"The sets of {name} may be its rows or its columns. Call the file .gmt if each row is a name, a "
+                "description and genes. Or make a table with the columns 'set' and 'gene'."
+            )
+        if len(columns) != 2:
+            return rows
+        pairs = pd.DataFrame([row for row in rows[bool(headed) or by is not None :] if len(row) == 2], columns=[0, 1])
+        # There may be more GO terms than genes.
+        sizes = [
+            (not pairs[at].str.match(r"GO:\d").any(), at in headed, at != by, pairs[at].nunique()) for at in (0, 1)
+        ]
+        pairs = pairs[[0, 1] if sizes[0] <= sizes[1] else [1, 0]]
+    groups = pairs.set_axis([0, 1], axis=1).groupby(0, sort=False)
+    return [[str(key), "", *group[1]] for key, group in groups if key not in _NO_NAME]
+
+
+def _is_word(cell: str) -> bool:
+    return " " not in cell and "://" not in cell
 
 
 def _read_list(path: str, part: str | None) -> list[str]:
@@ -115,6 +150,7 @@ def _read_list(path: str, part: str | None) -> list[str]:
     if len(rows) > 1 and rows[1][0].startswith("> "):  # MSigDB's text export starts with a name and a description.
         rows = rows[2:]
     rows = [row for row in rows if not row[0].startswith("#")]
+    rows = _with_scores(rows)
     cells = [[cell for cell in row if cell] for row in rows]
     lengths = {len(row) for row in cells}
     has_heading = any(_is_heading(cell) for row in cells[:5] for cell in row)
@@ -136,14 +172,29 @@ def _sheet_and_column(path: str, part: str | None) -> tuple[str | None, str | No
 
 
 def _is_heading(cell: str) -> bool:
-    return bool(_HEADING.fullmatch(cell) or ID_HEADING.fullmatch(cell))
+    """GI is a gene of plants."""
+    return cell != "GI" and bool(_HEADING.fullmatch(cell) or ID_HEADING.fullmatch(cell))
+
+
+def _with_scores(rows: Rows) -> Rows:
+    """Lines such as `TP53 1.5` or `1 TP53` are a table with spaces."""
+    if len(rows) < 2 or any(len(row) > 1 for row in rows) or " " not in rows[-1][0]:
+        return rows
+    words = [row[0].split() for row in rows]
+    if len({len(each) for each in words[1:]}) > 1 or re.match(r"\d+[.)] ", rows[-1][0]):
+        return rows
+    is_scored = any({*map(kind_of, column)} == {Kind.NUMBER} for column in zip(*words[1:], strict=True))
+    return words if is_scored and not all(word.isdecimal() for each in words for word in each) else rows
 
 
 def _is_running_text(rows: Rows) -> bool:
     """Names with commas, wrapped into lines of any length, are not a table."""
     cells = [cell for row in rows for cell in row if cell]
     is_ragged = len({len(row) for row in rows}) > 1 or not any(row[-1] for row in rows[:-1])
-    return is_ragged and len(set(cells)) > 0.9 * len(cells) and all(map(_looks_like_name, cells))
+    # Entrez ids and the fly's lower-case names could be scores or remarks, unless lines hold several.
+    is_alike = len(rows[0]) > 2 and (all(map(str.isdecimal, cells)) or all(cell[0].isalpha() for cell in cells))
+    is_name = _is_word if is_alike else _looks_like_name
+    return is_ragged and len(set(cells)) > 0.9 * len(cells) and all(map(is_name, cells))
 
 
 def _looks_like_name(word: str) -> bool:
@@ -155,6 +206,7 @@ def _loose_names(cells: list[str]) -> list[str]:
     start = next((at + 1 for at, cell in enumerate(cells[:5]) if _is_heading(cell) and cell != "X"), 0)
     names = []
     for cell in cells[start:]:
+        cell = re.sub(r"^\[?'(.*)'\]?$", r"\1", cell)  # As Python prints a list.
         words = re.sub(r"^([-*•]|\d+[.)])\s+|\s+#.*|[,;]$", "", cell).split()
         is_several = len(cells) == 1 or all(map(_looks_like_name, words))
         names += words if is_several and not re.search(r"[/(]", cell) else [" ".join(words)]

@@ -15,12 +15,13 @@ from kgica_dask.io.text import Path, read_table
 
 IdMapSource = Path | pd.DataFrame | Mapping[str, str]
 
-_VERSION = re.compile(r"((?:ens[a-z]*\d{6}|[nx][mr]_)\d+)\.\d+$", re.MULTILINE)
+# pandas writes the Entrez id 7157 as 7157.0 if its column has a gap.
+_VERSION = re.compile(r"((?:ens[a-z]*\d{6}|[nx][mr]_)\d+|^\d+(?=\.0$))\.\d+$", re.MULTILINE)
 _SYMBOLS = (r"(gene|hgnc|mgi|approved)?.?symbols?", r"(external.)?gene.?names?", r"(?!uni).*symbol", "gene.assignment")
 _ALIAS = re.compile(r"alias|synonym|prev|old", re.IGNORECASE)
 _OTHER_ID = re.compile(r"entrez|ensembl|gene.?(stable.)?id|orf$|locus|systematic", re.IGNORECASE)
 # The comma of yeast's ADE5,7 is part of the name.
-_BETWEEN_NAMES = re.compile(r"///|[|;]|,(?!\d\b)")
+_BETWEEN_NAMES = re.compile(r"///?|[|;]|,(?!\d\b)")
 
 
 def name_keys(names: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from kgica_dask.io.settings import ReadSettings
 from kgica_dask.io.text import Rows, find_column
 
 SYMBOL_HEADING = re.compile(
-    r"(pr.)?(gene|hgnc|mgi)?.?symbols?|(external.)?(gene|feature).?name|identifier", re.IGNORECASE
+    r"(pr.)?(gene|hgnc|hugo|mgi)?.?symbols?|(external.)?(gene|feature).?name|identifier", re.IGNORECASE
 )
 _JUDGED_CELLS = 8_000
 

@@ -33,6 +33,7 @@ SheetSource = Path | pd.DataFrame
 
 _CLASS = ("labels?|class(es)?", "diagnosis|phenotype|condition|group|disease.state|status|outcome")
 _NOT_CLASS = re.compile("patient|subject|donor|individual|batch|replicate", re.IGNORECASE)
+_NAMES = re.compile(r"sample.?(id|name)?|id|name", re.IGNORECASE)
 _EXTENSION = re.compile(r"(\.(cel|bam|sam|sorted|fastq|fq|txt|counts?|gz))+$")
 
 
@@ -49,7 +50,7 @@ def read_sample_sheet(source: SheetSource, samples: Iterable[str], *, partial: b
     # The header is tried as a row too, in case there is none.
     columns = [[table.columns[at], *table.iloc[:, at]] for at in range(table.shape[1])]
     joins = [_join(names, column) for column in columns]
-    at = max(range(len(joins)), key=lambda at: len(joins[at]))
+    at = _name_column(joins, list(table.columns), name)
     found, cells = joins[at], pd.DataFrame(zip(*columns, strict=True), dtype=object)
     # A row left over beside a sample left over is a misspelt name, not a choice of samples.
     is_subset = partial and len({row for rows in found.values() for row in rows} | {0}) == len(cells) and found
@@ -92,9 +93,23 @@ def read_labels(source: Any, samples: Iterable[str], column: str | None = None) 
     return labels.map(lambda text: usual[_class_key(text)])
 
 
+def _name_column(joins: Sequence[dict[str, list[int]]], heads: Sequence[str], name: str) -> int:
+    """The column that finds most samples. If their names are numbers, row numbers and replicates may find them too."""
+    most = max(map(len, joins))
+    best = [at for at, join in enumerate(joins) if len(join) == most]
+    if most < 2 or all(joins[at] == joins[best[0]] for at in best):
+        return best[0]
+    best = [at for at in best if all(len(rows) == 1 for rows in joins[at].values())] or best
+    headed = [at for at in best if _NAMES.fullmatch(heads[at])] or best
+    if any(joins[at] != joins[headed[0]] for at in headed):
+        choices = listing(f"'{heads[at]}'" for at in headed)
+        raise InputError(f"In {name}, the columns {choices} could each name the samples. Head just one 'sample'.")
+    return headed[0]
+
+
 def _class_key(label: str) -> str:
     """Tumor and tumor are one class, but the genotypes Aa and AA are two."""
-    text = normalize("NFKC", label).rstrip(".")
+    text = re.sub(r"^(\d+)\.0$", r"\1", normalize("NFKC", label).rstrip("."))
     return text.casefold() if len(text) > 2 else text
 
 
@@ -129,7 +144,7 @@ def _read_sheet(source: SheetSource, name: str) -> pd.DataFrame:
 
 def _join(samples: Sequence[str], cells: Sequence[str]) -> dict[str, list[int]]:
     """Each sample's rows, by the strictest spelling under which most samples are found and stay distinct."""
-    spellings: list[Callable[[str], str]] = [str, str.casefold, _bare, _accession]
+    spellings: list[Callable[[str], str]] = [str, str.casefold, _number, _bare, _accession]
     spellings += [_without_ending(names) for names in (cells[1:], samples)]
     best: dict[str, list[int]] = {}
     for spell in spellings:
@@ -140,6 +155,11 @@ def _join(samples: Sequence[str], cells: Sequence[str]) -> dict[str, list[int]]:
         found = {name: rows[key] for name in samples if (key := spell(name)) and key in rows and keys[key] == 1}
         best = max(best, found, key=len)
     return best
+
+
+def _number(name: str) -> str:
+    """Spreadsheets and pandas turn 007 into 7 or 7.0, and R into X007."""
+    return re.sub(r"^X?0*(\d+)(\.0)?$", r"\1", name)
 
 
 def _accession(name: str) -> str:

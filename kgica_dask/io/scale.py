@@ -34,15 +34,20 @@ def decide_scale(values: Array) -> Scale:
     """Judge by shares of the first samples' cells, so that neither an outlier nor the order of rows decides."""
     cells = np.asarray(values[:, :JUDGED_SAMPLES])
     present = max(cells.size - int(np.count_nonzero(np.isnan(cells))), 1)
-    tests = (cells < 0, cells == 0, cells < 1, cells > 30, cells == np.rint(cells))
-    negative, zero, small, large, whole = (np.count_nonzero(test) / present for test in tests)
+    tests = (cells < 0, cells == 0, cells < 1, cells > 30, cells > 50, cells == np.rint(cells))
+    negative, zero, small, large, huge, whole = (np.count_nonzero(test) / present for test in tests)
     if negative == 0 and whole == 1 and (large > 0 or zero > 0.3):
         # Rounded intensities are whole numbers too, but have no cells near zero and are scaled to like totals.
         totals = np.nansum(cells, axis=0, dtype=np.float64)
         return "counts" if np.nanmin(cells) < 10 or totals.max() > 1.5 * totals.min() else "intensity"
-    if negative + zero == 0 and 0.25 < small < 0.85 and large < 0.005 and np.nanmax(cells) > 25:
-        return "ratio"
-    if large < 0.005 or negative > 0.45:
+    if negative + zero == 0 and 0.25 < small < 0.85 and large < 0.005:
+        # Logged abundances may gather around 1 too, but base 2 piles them up near zero and base 10 stays under 8.
+        if np.nanmax(cells) > (8 if np.count_nonzero(cells < 0.1) < 0.02 * present else 25):
+            return "ratio"
+    elif negative == 0 and small > 0.3 and 0.0001 < huge < large < 0.005:
+        return "abundance"  # Weakly expressed genes, such as lncRNAs, still have a tail that no log has.
+    # Ct values and logged protein intensities pass 30, but not 50.
+    if large < 0.005 or huge < large / 100 or negative > 0.45:
         return "log"
     # Estimated counts have fractions; unlike TPM and FPKM, they sum to many millions or are mostly whole.
     depth = np.nansum(cells, dtype=np.float64) / cells.shape[1]

@@ -38,8 +38,12 @@ def suffix(source: Path) -> str:
 def split_part(source: Path) -> tuple[str, str | None]:
     """Split `sets.gmt#NAME` into the file and the part of it that is meant: a set, a column or a sheet."""
     text = os.fspath(source)
+    # The names of folders and files may hold a # too.
+    for at in reversed([found.start() for found in re.finditer("#|$", text)]):
+        if os.path.exists(text[:at]) and (at == len(text) or "/" not in text[at:] or os.path.isfile(text[:at])):
+            return text[:at], text[at + 1 :] or None
     found = re.fullmatch(r"(.*?\.\w+)#(.+)", text)
-    return (found[1], found[2]) if found and not os.path.exists(text) else (text, None)
+    return (found[1], found[2]) if found else (text, None)
 
 
 @contextmanager

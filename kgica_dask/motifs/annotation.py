@@ -8,7 +8,9 @@ from urllib.parse import unquote
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io.text import Path, open_text
 
-_ATTRIBUTE = re.compile(r'(\w+)(?:=| +)"?([^";]*)')
+_ATTRIBUTE = re.compile(r"(\w+)(?:=| +)([^;]*)")
+# R writes the position 100000 as 1e+05.
+_ROUND = re.compile(r"(?<=\s)\d(\.\d+)?e\+\d\d(?=\s)")
 # Genes are taken from the best kind of feature that the file has: UCSC's GTF files have no gene lines.
 _KINDS = {"gene": 0, "pseudogene": 0, "mRNA": 1, "transcript": 1, "exon": 2, "CDS": 2}
 
@@ -32,6 +34,9 @@ def read_annotation(source: Path, notes: list[str]) -> dict[str, Locus]:
                 break
             if line.startswith(("#", "track ", "track\t", "browser ")) or not line.strip():
                 continue
+            line = line.replace('"', "")
+            if "e+" in line:
+                line = _ROUND.sub(lambda found: str(int(float(found[0]))), line)
             cells = line.strip().split("\t") if "\t" in line else line.split(maxsplit=8)
             is_bed = len(cells) >= 6 and cells[1].strip().isdecimal() and cells[2].strip().isdecimal()
             if not is_bed and not (len(cells) >= 9 and cells[3].isdecimal() and cells[4].isdecimal()):

@@ -10,8 +10,8 @@ from kgica_dask.motifs.annotation import Locus
 
 PromoterSource = Path | Mapping[str, str]
 
-# What bedtools and UCSC put after the gene's id.
-_DECORATION = re.compile(r"(::\S+:\d+-\d+)?(\([+-]\))?$|_up_\d+_.*")
+# What bedtools and UCSC put around the gene's id.
+_DECORATION = re.compile(r"(::\S+:\d+-\d+)?(\([+-]\))?$|_up_\d+_.*|^[a-zA-Z]+\d+_(\w+Gene|ncbiRefSeq[A-Za-z]*)_")
 _DNA = b"ACGTNRYSWKMBDHVXacgtnryswkmbdhvx-."
 
 
@@ -22,7 +22,9 @@ def read_promoters(source: PromoterSource) -> tuple[dict[str, str], dict[str, st
     sequences: dict[str, str] = {}
     symbols = {}
     for number, (word, letters) in enumerate(_records(source), 1):
-        gene, symbol, *_ = *_DECORATION.sub("", word).split("|"), ""
+        gene, *others = _DECORATION.sub("", word).split("|")
+        # BioMart puts transcript ids and positions there too.
+        symbol = next((each for each in others if not re.fullmatch(r"(ENS[A-Z]*\d{6})?[-\d.]*", each)), "")
         place = f"{source}, record {number} ({word})"
         if not gene:
             raise InputError(f"{place} has no gene id after its '>'.")

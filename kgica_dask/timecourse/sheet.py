@@ -12,6 +12,7 @@ from kgica_dask.io.samples import SheetSource, read_sample_sheet
 from kgica_dask.io.text import find_column
 
 _BLANK = ("", "na", "n/a", "#n/a", "nan")
+_UNITS = {"hr": "h", "hour": "h", "day": "d", "minute": "min", "wk": "w", "week": "w"}
 _TIME = re.compile(r"(\D*?)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(\D*)")
 
 
@@ -68,19 +69,22 @@ def _check_spelling(labels: "pd.Series[str]", column: str) -> None:
 def _numbers(texts: "pd.Series[str]", column: str) -> "pd.Series[float]":
     """Times may carry a unit or a prefix, such as 6h or day 3, if all carry the same."""
     times, units = pd.Series(np.nan, texts.index), {}
+    texts = texts[~texts.str.lower().isin(_BLANK)]
+    # The dot of t.10 is no decimal point. The hyphen of day-1 is a minus only if some time lacks it.
+    joint = "[-.]" if texts.str.contains(r"[A-Za-z]-").all() else r"\."
     for sample, text in texts.items():
-        if text.lower() in _BLANK:
-            continue
         # Before three digits a comma could also mark thousands, so that is left to fail.
         plain = re.sub(r"(?<=\d),(?!\d{3}(?!\d))(?=\d)", ".", text.lower().replace("\N{MINUS SIGN}", "-"))
-        if not (parts := _TIME.fullmatch(plain)):
+        if not (parts := _TIME.fullmatch(re.sub(rf"^([a-z]+){joint}", r"\1 ", plain))):
             raise InputError(
                 f"The time of sample {sample} in column '{column}' is '{text}'. "
                 "Write a number, such as 1.5 or 6h, or leave it blank to leave the sample out."
             )
         times[str(sample)] = float(parts[2])
-        if float(parts[2]):
-            units[parts[1].strip(), parts[3].strip(" .").removesuffix("s")] = text
+        # Zero is the same in any unit, but birth, P0, comes after E10.5.
+        if float(parts[2]) or parts[1] == "p":
+            prefix, unit = (part.strip(" ._").removesuffix("s") for part in (parts[1], parts[3]))
+            units[_UNITS.get(prefix, prefix), _UNITS.get(unit, unit)] = text
     if len(units) > 1:
         raise InputError(f"Column '{column}' mixes units: {listing(units.values())}. Give all times in one unit.")
     return times

@@ -113,6 +113,8 @@ REFUSED = {
     "empty": ("", "empty"),
     "header alone": (HEAD + "\n", "empty"),
     "gene list": ("CLN1\nCLN2\nCLN3\n", "no column holds numbers"),
+    "salmon": (tsv(FRAME.set_axis(["Length", "EffectiveLength", "TPM", "NumReads"], axis=1)), "several kinds"),
+    "tximport": (tsv(FRAME.set_axis(["abundance.a", "abundance.b", "counts.a", "counts.b"], axis=1)), "several kinds"),
     "no header": (BODY, "no header"),
     "no ids": (tsv(FRAME, index=False), "no column of gene ids"),
     "text": (cell("low"), "line 22, row YAL020W, column b1: 'low' is text"),

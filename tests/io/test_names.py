@@ -7,6 +7,7 @@ from kgica_dask import InputError
 from kgica_dask.io.genes import read_gene_list, read_gene_sets
 from kgica_dask.io.identifiers import GeneIndex, group_probes
 from kgica_dask.io.samples import read_labels, read_sample_sheet
+from kgica_dask.timecourse.sheet import read_times
 
 GENES = ["CLN2", "ADE5,7", "HO", "MCD1"]
 
@@ -30,6 +31,9 @@ def save(tmp_path):
         "CLN2\nADE5,7 HO\nMCD1\n\nHO",
         '"","x"\n"1","CLN2"\n"2","ADE5,7"\n"3","HO"\n"4","MCD1"\n',
         '"x"\n"1" "CLN2"\n"2" "ADE5,7"\n"3" "HO"\n"4" "MCD1"\n',
+        "gene score\nCLN2 1.5\nADE5,7 2\nHO 3\nMCD1 4\n",
+        "1 CLN2\n2 ADE5,7\n3 HO\n4 MCD1\n",
+        "1. CLN2\n2. ADE5,7\n3. HO\n4. MCD1\n",
         "CLN2\t1.5\nADE5,7\t2\nHO\t3\nMCD1\t4\n",
         "CLN2\ta cyclin\nADE5,7\nHO\tan endonuclease\nMCD1\tcohesin\n",
         "Table 1. Known genes\n\nphase\tgene\tscore\nG1\tCLN2\t1\nS\tADE5,7\t2\nG1\tHO\t3\nG1\tMCD1\t4\n",
@@ -37,6 +41,76 @@ def save(tmp_path):
 )
 def test_gene_lists_as_typed(save, text):
     assert list(read_gene_list(save(text))) == GENES
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("TOC1\nGI\nLHY\n", "TOC1 GI LHY"),
+        ("GI\t1\nLHY\t2\n", "GI LHY"),
+        ("per,tim,cyc\nnan,vri\n", "per tim cyc nan vri"),
+        ("7157,4609,1956\n672,675\n", "7157 4609 1956 672 675"),
+        ("['TP53', 'MYC', 'EGFR']", "TP53 MYC EGFR"),
+    ],
+)
+def test_names_that_look_like_something_else(save, text, names):
+    assert list(read_gene_list(save(text))) == names.split()
+
+
+def test_a_part_of_a_file_in_a_folder_with_a_hash(save, tmp_path):
+    (tmp_path / "run.1#2").mkdir()
+    assert list(read_gene_list(save("S\t\tA\nT\t\tB\n", "run.1#2/é [1]*.gmt") + "#T")) == ["B"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene,term\nA,x\nA,y\nA,z\nB,x\n",
+        '"","gs_name","gene_symbol","entrez"\n"1","x","A",1\n"2","x","B",2\n"3","y","A",1\n"4","z","A",1\n',
+        "term\tgene\n1\tx\tA\n2\tx\tB\n3\ty\tA\n4\tz\tA\n",
+        "x\t\tA\tB\ny\t\tA\nz\t\tA\n",
+    ],
+)
+def test_tables_of_sets(save, text):
+    assert read_gene_sets(save(text)) == {"x": ["A", "B"], "y": ["A"], "z": ["A"]}
+
+
+def test_tables_of_sets_without_headings(save):
+    assert read_gene_sets(save("w,y,z\nA,B,C\nD,,E\nF,,\n")) == {"w": [*"ADF"], "y": ["B"], "z": [*"CE"]}
+    assert read_gene_sets(save("A\tGO:1\nA\tGO:2\n")) == {"GO:1": ["A"], "GO:2": ["A"]}
+    with pytest.raises(InputError, match="rows or its columns"):
+        read_gene_sets(save("w,y,z\nA,B,C\nD,E,F\n"))
+
+
+def test_ids_that_pandas_wrote_as_floats(save):
+    assert GeneIndex(["7157", "1.5"], save("entrez,symbol\n7157.0,TP53\n1,A//B\n")).labels == ["TP53", "1.5"]
+    assert GeneIndex(["1"], save("entrez,symbol\n1.0,A//B\n")).labels == ["A /// B"]
+
+
+def test_row_numbers_are_not_taken_for_sample_names(save):
+    sheet = '"","{}","class"\n"1",2,"b"\n"2",1,"a"\n'
+    assert read_labels(save(sheet.format("id")), ["1", "2"]).tolist() == ["a", "b"]
+    with pytest.raises(InputError, match="could each name the samples"):
+        read_labels(save(sheet.format("mouse")), ["1", "2"])
+
+
+@pytest.mark.parametrize(
+    ("times", "expected"),
+    [
+        ("t.1 t.2 t.10", [1, 2, 10]),
+        ("day-0 day-1 day-2", [0, 1, 2]),
+        ("D-1 D0 D2", [-1, 0, 2]),
+        (".5h 6hr 12hours", [0.5, 6, 12]),
+    ],
+)
+def test_times_as_typed(times, expected):
+    sheet = pd.DataFrame({"time": times.split()}, [*"abc"])
+    assert read_times(sheet, "abc", "time", None, None)["time"].tolist() == expected
+
+
+def test_birth_is_not_before_the_embryo():
+    with pytest.raises(InputError, match="mixes units"):
+        read_times(pd.DataFrame({"time": ["E10.5", "P0"]}, [*"ab"]), "ab", "time", None, None)
 
 
 def test_lists_merge_and_keep_their_sources(save):
@@ -127,6 +201,7 @@ def test_probes_that_share_a_gene_share_a_group():
     [
         ("sample\tclass\ns2\tb\ns1\ta\nextra\tc\n", ["s1", "s2"]),
         ("s2,b\ns1,a\n", ["s1", "s2"]),
+        ("sample,class\n2.0,b\n1.0,a\n", ["001", "002"]),
         ("class\ns2\tb\ns1\ta\n", ["s1", "s2"]),
         ("Samples of the study\n\nclass;ID\nb; S2\na;S1 \n;\n", ["s1", "s2"]),
         ("sample,class\n2-x,b\n1-x,a\n", ["X1.x", "X2.x"]),

@@ -33,6 +33,11 @@ def prepared(source, id_map=None, **options):
         (np.rint(2 ** (9 + LEVELS)), "intensity"),
         (np.rint(2 ** (8 + 2 * LEVELS)) - 100, "intensity"),
         (2 ** (1.5 * LEVELS), "ratio"),
+        (2 ** (0.95 * LEVELS), "ratio"),
+        (np.log10(2 ** np.abs(4 * LEVELS) + 1), "log"),
+        (COUNTS / COUNTS.sum(0) * 1e3, "abundance"),
+        (26 + 2.5 * LEVELS, "log"),
+        (np.minimum(28 + 3 * LEVELS, 40), "log"),
         (8 + 2 * LEVELS, "log"),
         (np.log2(COUNTS + 1), "log"),
         (np.where(LEVELS > 3.3, 999, LEVELS), "log"),
@@ -88,6 +93,12 @@ def test_a_column_of_symbols_serves_as_a_map(heading):
 @pytest.mark.parametrize("form", ["{}|7157", "{} (7157)", "ENSG00000141510.3_{}"])
 def test_ids_that_hold_a_symbol(form):
     assert prepared(frame(LEVELS[:4], [*map(form.format, "ABCD")])).match_genes(["C"]).rows.tolist() == [2]
+
+
+def test_numbered_copies_of_a_known_gene_are_known():
+    result = prepared(frame(LEVELS[:5], ["AC1.1", "AC1.2", "TP53", "TP53.1", "TP53.2"]), probes="keep")
+    assert result.match_genes(["TP53"]).rows.tolist() == [2, 3, 4]
+    assert result.groups.tolist() == [0, 1, 2, 2, 2]
 
 
 def test_dates_are_reported_and_not_merged():

@@ -107,6 +107,18 @@ def test_bad_fasta(saved, text, message):
         read_promoters(saved(text))
 
 
+def test_titles_of_biomart_and_the_table_browser(saved):
+    text = ">ENSG00000141510|ENST00000269305|17|TP53\nA\n>hg38_ncbiRefSeq_NM_1.1 range=chr1:1-2\nC\n"
+    assert read_promoters(saved(text))[1] == {"ENSG00000141510": "TP53", "NM_1.1": ""}
+
+
+@pytest.mark.parametrize(
+    "line", ['"I"\t99999\t2e+05\t"a"\t0\t"+"\n', 'I\t.\tgene\t1e+05\t200000\t.\t+\t.\t"gene_id ""a"";"\n']
+)
+def test_annotation_saved_by_r_or_a_spreadsheet(saved, line):
+    assert read_annotation(saved(line), []) == {"a": ("I", "+", 99_999, 200_000, "")}
+
+
 GENOME = ">I first\nACGTTGcaNA\nGGATCCAATC\n>Mito\nAACCGGTT\n"
 GENES = [("chrI", 11, 14, "+", "plus"), ("chrI", 3, 5, "-", "minus"), ("chrI", 3, 9, "+", "first")]
 GENES += [("chrI", 12, 18, "-", "last"), ("chrM", 5, 8, "+", "mito"), ("chrZ", 5, 8, "+", "lost")]
