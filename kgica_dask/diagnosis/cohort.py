@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kgica_dask.diagnosis.preprocessing import by_gene
-from kgica_dask.diagnosis.settings import FitSettings
+from kgica_dask.diagnosis.settings import NO_PATIENTS, FitSettings
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io.expression import ExpressionSource, read_matrix
 from kgica_dask.io.identifiers import IdMapSource
+from kgica_dask.io.individuals import individual_columns
 from kgica_dask.io.prepare import index_genes
 from kgica_dask.io.samples import read_labels
 from kgica_dask.io.scale import decide_scale
@@ -20,7 +21,11 @@ from kgica_dask.kernels.patterns import Ints
 
 FEWEST_PATIENTS = 3
 """In a class: one to hold out, one to choose the panel's size and one to fit."""
-_UNAFFECTED = re.compile(r"\b(normal|control|ctrl|healthy|benign|negative|adjacent|non\w*|no|n|false)\b", re.IGNORECASE)
+# Words for the unaffected class, the surest first: "triple negative" is a disease when the other class is "normal".
+_UNAFFECTED = (
+    "(?<!non )(normal|control|ctrl|healthy|benign|adjacent|untreated|unaffected|vehicle|mock|wt|wild ?type)s?",
+    r"negative|neg|non\w*|no|not|n|false",
+)
 
 
 @dataclass(frozen=True)
@@ -43,11 +48,15 @@ class Cohort:
 def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource | None, settings: FitSettings) -> Cohort:
     matrix = read_matrix(expression, settings)
     samples, values = matrix["sample"].values, matrix.values
-    classes, codes = np.unique(read_labels(labels, samples, settings.label_column), return_inverse=True)
-    patients = np.arange(len(samples))
-    if settings.patient:
-        patients = pd.factorize(read_labels(labels, samples, settings.patient))[0]
-    _check_classes(list(classes), codes, patients, "patients" if settings.patient else "samples")
+    given = read_labels(labels, samples, settings.label_column)
+    classes, codes = np.unique(given, return_inverse=True)
+    # A patient on both sides of a fold is a leak, so a column of patients is used without being asked for.
+    column = settings.patient or next(
+        (each for each in individual_columns(labels, samples) if each != given.name), NO_PATIENTS
+    )
+    grouped = column != NO_PATIENTS
+    patients = pd.factorize(read_labels(labels, samples, column))[0] if grouped else np.arange(len(samples))
+    _check_classes(list(classes), codes, patients, f"patients in '{column}' (see --patient)" if grouped else "samples")
     logged = (decide_scale(values) if settings.scale == "auto" else settings.scale) == "log"
     if len(empty := samples[~(np.isfinite(values) if logged else values > 0).any(0)]):
         raise InputError(f"Nothing was measured in {listing(empty)}. Leave them out with --drop-samples.")
@@ -58,6 +67,8 @@ def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource |
         raise InputError("A panel needs at least two genes, and the matrix has one.")
     positive = _positive_class(list(classes), settings.positive)
     stored, genes, notes = frame.to_numpy().T, frame.index.to_numpy(), list(matrix.attrs["notes"])
+    if grouped:
+        notes.append(f"Samples with one value of '{column}' were held out together (see --patient).")
     return Cohort(stored, logged, genes, samples, list(classes), codes, patients, positive, symbols, notes)
 
 
@@ -79,4 +90,8 @@ def _positive_class(classes: list[str], wanted: str | None) -> int | None:
         raise InputError(f"There is no class '{wanted}' to call positive. Choose from: {listing(classes, 20)}.")
     if len(classes) > 2:
         return None
-    return 0 if _UNAFFECTED.search(classes[1].replace("_", " ")) else 1
+    for words in _UNAFFECTED:
+        first, second = (bool(re.search(rf"\b({words})\b", re.sub("[_-]", " ", name.lower()))) for name in classes)
+        if first != second:
+            return int(first)
+    return 1

@@ -104,8 +104,8 @@ def _paper_obstacle(cohort: Arrays, recipe: Recipe) -> str | None:
     if passing >= min(5 * recipe.max_genes, cohort["values"].shape[1]):
         return None
     return (
-        f"The paper's protocol cannot run: only {passing} genes have an unlogged level of "
-        f"{recipe.min_level:g} or more in every sample."
+        f"The paper's protocol cannot run: too few genes ({passing}) are measured in every sample, at an unlogged "
+        f"level of {recipe.min_level:g} or more."
     )
 
 

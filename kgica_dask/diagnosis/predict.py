@@ -10,7 +10,7 @@ from kgica_dask.diagnosis import metrics
 from kgica_dask.diagnosis.model import Model, ModelSource, read_model
 from kgica_dask.diagnosis.settings import LabelSettings
 from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
-from kgica_dask.diagnosis.variables import make_dataset
+from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution
 from kgica_dask.io.expression import ExpressionSource, read_matrix
@@ -63,6 +63,7 @@ def predict_diagnosis(
         "counts": {name: np.sum(called == k) for k, name in enumerate(classes)},
         "n_far": variables["far"].sum(),
         "distance_limit": fitted.distance_limit,
+        "relative": fitted.preprocessing.relative,
         **dict.fromkeys(["n_correct", "accuracy", "balanced_accuracy"]),
     }
     if labels is not None:
@@ -73,12 +74,12 @@ def predict_diagnosis(
         variables["confusion"] = metrics.confusion(called, truth, len(classes) + 1)[:-1, :-1]
         summary["n_correct"], summary["accuracy"] = np.sum(called == truth), np.mean(called == truth)
         summary["balanced_accuracy"] = metrics.balanced_accuracy(called, truth)
-    notes = [] if known.all() else [f"No label for {listing(samples[~known])}: too few panel genes were measured."]
+    notes = []
     if gappy := [gene for gene, column in zip(fitted.genes, stored.T, strict=True) if np.isnan(column).any()]:
         notes.append(f"Panel genes with missing values, left out of those samples' distances: {listing(gappy, 20)}.")
     for note in notes:
         log.warning("%s", note)
-    result = make_dataset(variables, {"sample": samples, "label": classes, "called": classes, "gene": fitted.genes})
+    result = VARIABLES.dataset(**variables, sample=samples, label=classes, called=classes, gene=fitted.genes)
     inputs = {"model": model, "expression": expression, "labels": labels, "id_map": id_map}
     return describe(
         result, "predict", summary=summary, settings=settings, inputs=inputs, notes=[*matrix.attrs["notes"], *notes]

@@ -13,7 +13,7 @@ from kgica_dask.diagnosis.model import Model
 from kgica_dask.diagnosis.panel import Arrays, Panel, Recipe
 from kgica_dask.diagnosis.peers import PEERS
 from kgica_dask.diagnosis.validation import tested_statistic
-from kgica_dask.diagnosis.variables import make_dataset
+from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError
 from kgica_dask.kernels.patterns import Floats, Values
 from kgica_dask.kernels.pvalues import resampling_p
@@ -86,9 +86,9 @@ def assemble(cohort: Cohort, values: Values, recipe: Recipe, outcome: Outcome) -
         "size": sizes,
         "method": list(methods),
     }
-    result = make_dataset(variables, coordinates)
     if cohort.symbols:
-        result.coords["symbol"] = ("gene", np.array([cohort.symbols[gene] for gene in cohort.genes[genes]], object))
+        coordinates["symbol"] = [cohort.symbols[gene] for gene in cohort.genes[genes]]
+    result = VARIABLES.dataset(**variables, **coordinates)
     result.attrs["models"] = [
         _model(cohort, recipe, panel, held["by_size"][at], correct[at].mean()) for at, panel in enumerate(panels)
     ]
@@ -136,6 +136,7 @@ def _summary(result: xr.Dataset, cohort: Cohort, outcome: Outcome) -> dict[str, 
         "n_genes": len(main["genes"]),
         "genes": main["genes"],
         "protocol": main["protocol"],
+        "relative": main["preprocessing"]["relative"],
     }
 
 

@@ -6,6 +6,8 @@ from msgspec import Meta
 
 from kgica_dask.io.settings import ReadSettings
 
+NO_PATIENTS = "none"
+
 
 class LabelSettings(ReadSettings, frozen=True, kw_only=True):
     """Nothing that looks across samples, such as quantile normalisation, is offered: it would cross the folds."""
@@ -21,7 +23,11 @@ class LabelSettings(ReadSettings, frozen=True, kw_only=True):
 
 class FitSettings(LabelSettings, frozen=True, kw_only=True):
     patient: Annotated[
-        str | None, Meta(description="A column of the labels file. Samples of one patient are held out together.")
+        str | None,
+        Meta(
+            description="The labels' column of patients, whose samples are held out together, or 'none'. "
+            "Default: one headed patient, subject, donor or the like."
+        ),
     ] = None
     positive: Annotated[
         str | None, Meta(description="The class that sensitivity refers to. Default: not the normal or control one.")

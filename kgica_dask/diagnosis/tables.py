@@ -6,12 +6,15 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import listing
+from kgica_dask.io.variables import to_table
 
 Files = dict[str, pd.DataFrame | dict[str, Any]]
 
+LEVEL = 0.05
+
 
 def fit_files(result: xr.Dataset) -> Files:
-    genes = pd.DataFrame({"gene": result["gene"].values, "model": result["gene_model"].values})
+    genes = to_table(result, "gene", model="gene_model")
     if "symbol" in result.coords:
         genes["symbol"] = result["symbol"].values
     for label, pattern in zip(result["label"].values, result["pattern"].values, strict=True):
@@ -24,14 +27,24 @@ def fit_files(result: xr.Dataset) -> Files:
         "model.json": main,
         "alternatives.tsv": genes[genes["model"] > 1],
         **{f"model_{number}.json": model for number, model in enumerate(others, 2)},
-        "selection.tsv": _table(result, gene="candidate", selection_frequency="candidate_frequency"),
-        "held_out.tsv": _table(
-            result, sample="sample", label="sample_label", share_correct="sample_correct", margin="sample_margin"
+        "selection.tsv": to_table(result, gene="candidate", selection_frequency="candidate_frequency"),
+        "held_out.tsv": to_table(
+            result, "sample", label="sample_label", share_correct="sample_correct", margin="sample_margin"
         ),
-        "methods.tsv": _table(
-            result, method="method", accuracy="accuracy", balanced_accuracy="balanced_accuracy", auc="auc"
-        ),
+        "methods.tsv": to_table(result, "method", "accuracy", "balanced_accuracy", "auc"),
     }
+
+
+def beats_chance(result: xr.Dataset) -> bool:
+    """By the permutation test or, without one that could pass, by the interval of the balanced accuracy."""
+    summary = result.attrs["summary"]
+    if _can_pass(summary["permutations"]):
+        return bool(summary["p_value"] <= LEVEL)
+    return bool(summary["balanced_accuracy_interval"][0] > 1 / result.sizes["label"])
+
+
+def _can_pass(permutations: int) -> bool:
+    return 1 / (permutations + 1) <= LEVEL
 
 
 def fit_headline(result: xr.Dataset) -> str:
@@ -45,10 +58,17 @@ def fit_headline(result: xr.Dataset) -> str:
         f"Sensitivity {summary['sensitivity']:.2f} and specificity {summary['specificity']:.2f}, {about}.",
     ]
     if summary["permutations"]:
-        verdict = "better than" if summary["p_value"] <= 0.05 else "not clearly better than"
+        verdict = "That is better than chance" if beats_chance(result) else "That is not clearly better than chance"
+        verdict = verdict if _can_pass(summary["permutations"]) else "Too few shuffles to tell that from chance"
+        lines.append(f"{verdict}: p = {summary['p_value']:.2g} from {summary['permutations']:,} shuffles.")
+    sizes = result["confusion"].values.sum(1)
+    if sizes.max() > 1.25 * sizes.mean():
         lines.append(
-            f"That is {verdict} chance: p = {summary['p_value']:.2g} from {summary['permutations']:,} shuffles."
+            f"The classes differ in size, so go by the balanced figure: always calling "
+            f"'{result['label'].values[sizes.argmax()]}' has an accuracy of {sizes.max() / sizes.sum():.3f}."
         )
+    if summary["n_patients"] < summary["n_samples"]:
+        lines.append(f"The samples of each of {summary['n_patients']:,} patients were held out together.")
     peers = zip(result["method"].values[1:], result["accuracy"].values[1:], strict=True)
     if scores := ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in peers):
         lines.append(f"On the same folds: {scores}.")
@@ -65,7 +85,7 @@ def fit_headline(result: xr.Dataset) -> str:
 
 
 def prediction_files(result: xr.Dataset) -> Files:
-    table = _table(result, sample="sample", label="sample_called", margin="margin", far="far")
+    table = to_table(result, "sample", label="sample_called", margin="margin", far="far")
     for label, distance in zip(result["label"].values, result["distance"].values.T, strict=True):
         table[f"distance_{label}"] = distance
     table["missing_genes"] = result["missing_genes"].values
@@ -76,7 +96,10 @@ def prediction_files(result: xr.Dataset) -> Files:
 
 def prediction_headline(result: xr.Dataset) -> str:
     summary = result.attrs["summary"]
-    lines = ["Called " + ", ".join(f"{count} {label}" for label, count in summary["counts"].items()) + "."]
+    calls = ", ".join(f"{count:,} as '{label}'" for label, count in summary["counts"].items() if count)
+    lines = [f"Called {calls}."] if calls else []
+    if len(uncalled := result["sample"].values[result["sample_called"].values == ""]):
+        lines.append(f"No call for {listing(uncalled)}: too few panel genes were measured.")
     if summary["accuracy"] is not None:
         lines.append(
             f"{summary['n_correct']} of {summary['n_samples']} agree with the labels: accuracy "
@@ -85,7 +108,3 @@ def prediction_headline(result: xr.Dataset) -> str:
     if len(far := result["sample"].values[result["far"].values]):
         lines.append(f"Far from every pattern, so treat with caution: {listing(far)}.")
     return "\n".join([*lines, "For research use only."])
-
-
-def _table(result: xr.Dataset, **columns: str) -> pd.DataFrame:
-    return pd.DataFrame({column: result[name].values for column, name in columns.items()})

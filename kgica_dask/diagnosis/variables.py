@@ -1,49 +1,42 @@
 """The variables of the results of fitting and of predicting."""
 
-from collections.abc import Mapping
-from typing import Any
+from kgica_dask.io.variables import Variables
 
-import numpy as np
-import xarray as xr
-
-VARIABLES = {
-    "pattern": (("label", "gene"), "The class's level of the gene, after preprocessing"),
-    "expression": (("gene", "sample"), "Values after preprocessing"),
-    "sample_label": (("sample",), "The class that the labels give"),
-    "confusion": (("label", "called"), "Samples of a class by the class called; for a fit, held out, mean of repeats"),
+_DECLARED = {
+    "label": ("label", "The class"),
+    "called": ("called", "The class that was called"),
+    "sample": ("sample", "The sample's name"),
+    "gene": ("gene", "A gene of a panel"),
+    "symbol": ("gene", "Its symbol, where the file has a column of them"),
+    "candidate": ("candidate", "A gene that some training set chose for the main model"),
+    "model": ("model", "The panel's number; 1 is the main one"),
+    "size": ("size", "Genes in the panel"),
+    "method": ("method", "The classifier, ours first"),
+    "pattern": ("label gene", "The class's level of the gene, after preprocessing"),
+    "expression": ("gene sample", "Values after preprocessing"),
+    "sample_label": ("sample", "The class that the labels give"),
+    "confusion": ("label called", "Samples of a class by the class called; for a fit, held out, mean of repeats"),
     # A fit. Every figure is from held-out samples.
-    "noise": (("gene",), "The standard deviation within classes that distances allow for"),
-    "gene_model": (("gene",), "The model that the gene is in; 1 is the main one"),
-    "selection_frequency": (("gene",), "Share of training sets that chose the gene for the same model"),
-    "candidate_frequency": (("candidate",), "Share of training sets that chose the gene for the main model"),
-    "accuracy_by_size": (("size",), "Accuracy had the panel's size been fixed"),
-    "size_frequency": (("size",), "Share of training sets that chose the size"),
-    "sensitivity": (("label",), "Share of the class's samples that were called so"),
-    "specificity": (("label",), "Share of the other samples that were not called so"),
-    "sample_margin": (("sample",), "Distance to the nearest wrong pattern less that to the right one; median"),
-    "sample_correct": (("sample",), "Share of repeats in which the sample was called right"),
-    "accuracy": (("method",), "Share of samples called right"),
-    "balanced_accuracy": (("method",), "Mean sensitivity over classes"),
-    "auc": (("method",), "Area under the ROC curve, mean of each class against the rest"),
-    "model_accuracy": (("model",), "Accuracy when the genes of the earlier models are barred"),
-    "null_accuracy": (("permutation",), "Balanced accuracy of one cross-validation on shuffled labels"),
+    "noise": ("gene", "The standard deviation within classes that distances allow for"),
+    "gene_model": ("gene", "The model that the gene is in; 1 is the main one"),
+    "selection_frequency": ("gene", "Share of training sets that chose the gene for the same model"),
+    "candidate_frequency": ("candidate", "Share of training sets that chose the gene for the main model"),
+    "accuracy_by_size": ("size", "Accuracy had the panel's size been fixed"),
+    "size_frequency": ("size", "Share of training sets that chose the size"),
+    "sensitivity": ("label", "Share of the class's samples that were called so"),
+    "specificity": ("label", "Share of the other samples that were not called so"),
+    "sample_margin": ("sample", "Distance to the nearest wrong pattern less that to the right one; median"),
+    "sample_correct": ("sample", "Share of repeats in which the sample was called right"),
+    "accuracy": ("method", "Share of samples called right"),
+    "balanced_accuracy": ("method", "Mean sensitivity over classes"),
+    "auc": ("method", "Area under the ROC curve, mean of each class against the rest"),
+    "model_accuracy": ("model", "Accuracy when the genes of the earlier models are barred"),
+    "null_accuracy": ("permutation", "Balanced accuracy of one cross-validation on shuffled labels"),
     # A prediction.
-    "sample_called": (("sample",), "The class of the nearest pattern; empty if too few panel genes were measured"),
-    "distance": (("sample", "label"), "Root mean square distance to the pattern, in units of the genes' noise"),
-    "margin": (("sample",), "Distance to the second pattern less that to the nearest"),
-    "far": (("sample",), "Whether the sample is beyond the model's distance limit from every pattern"),
-    "missing_genes": (("sample",), "Panel genes without a value"),
+    "sample_called": ("sample", "The class of the nearest pattern; empty if too few panel genes were measured"),
+    "distance": ("sample label", "Root mean square distance to the pattern, in units of the genes' noise"),
+    "margin": ("sample", "Distance to the second pattern less that to the nearest"),
+    "far": ("sample", "Whether the sample is beyond the model's distance limit from every pattern"),
+    "missing_genes": ("sample", "Panel genes without a value"),
 }
-
-
-def make_dataset(variables: Mapping[str, Any], coordinates: Mapping[str, Any]) -> xr.Dataset:
-    return xr.Dataset(
-        {
-            name: (VARIABLES[name][0], np.asarray(values), {"description": VARIABLES[name][1]})
-            for name, values in variables.items()
-        },
-        {
-            name: np.array(values, object) if isinstance(values, list) else values
-            for name, values in coordinates.items()
-        },
-    )
+VARIABLES = Variables(_DECLARED, coordinates=("symbol",))

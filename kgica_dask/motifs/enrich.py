@@ -20,8 +20,8 @@ from kgica_dask.motifs.gene_sets import GeneSetChooser
 from kgica_dask.motifs.settings import EnrichSettings
 from kgica_dask.motifs.significance import compare_with_null
 from kgica_dask.motifs.strata import stratify
-from kgica_dask.motifs.tables import LEVEL, files, headline
-from kgica_dask.motifs.variables import variables
+from kgica_dask.motifs.tables import LEVEL, fewest_permutations, files, headline
+from kgica_dask.motifs.variables import VARIABLES
 
 log = logging.getLogger(__name__)
 
@@ -63,8 +63,7 @@ def enrich_motifs(
     if isinstance(tfs, str) and not is_file(tfs):
         tfs = tfs.split(",")
     chosen = np.ones(store.sizes["motif"], bool) if tfs is None else _choose_motifs(store, tfs, notes)
-    # One true motif among M has q = M / (B + 1).
-    least = int(len(chosen) / LEVEL)
+    least = fewest_permutations(len(chosen))
     permutations = settings.permutations or max(10_000, -(-2 * least // 1000) * 1000)
     if permutations < least:
         notes.append(f"A single true motif among {len(chosen):,} needs {least:,} permutations to reach q < {LEVEL}.")
@@ -77,7 +76,7 @@ def enrich_motifs(
     )
     result = compare_with_null(store["score"].values[rows], strata, sets, permutations, settings.seed, graph)
     result = result.assign_coords(motif=store["motif"], name=store["name"])
-    result = result.assign(variables(chosen=chosen, mean_p=result["p_value"].values[..., chosen].mean(axis=-1)))
+    result = result.assign(VARIABLES.dataset(chosen=chosen, mean_p=result["p_value"].values[..., chosen].mean(axis=-1)))
 
     at = int(np.abs(sets.sizes - HEADLINE_SIZE).argmin())
     best = np.argsort(-result["z"].values[0, at], kind="stable")[:TOP_MOTIFS]
@@ -132,7 +131,7 @@ def _map_sites(
     scanner = build_scanner([each[~np.isnan(each[:, 0])] for each in store["frequency"].values[mapped]], **cutoffs)
     sites = find_sites(store["sequence"].values[letters], spans, scanner)
     gene, pattern, start = sites[:, :3].astype(np.int64).T
-    return variables(
+    return VARIABLES.dataset(
         mapped=mapped,
         top_gene=store["symbol"].values[top],
         top_id=store["gene"].values[top],

@@ -26,7 +26,7 @@ from kgica_dask.motifs.matching import PromoterFinder
 from kgica_dask.motifs.matrices import Matrix, MatrixSource, read_matrices
 from kgica_dask.motifs.promoters import PromoterSource, cut_promoters, read_promoters
 from kgica_dask.motifs.settings import ScanSettings
-from kgica_dask.motifs.variables import variables
+from kgica_dask.motifs.variables import VARIABLES
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +116,7 @@ def _describe_promoters(
     if len(genes) < len(coded):
         notes.append(f"Genes with an empty promoter, left out: {listing(gene for gene in coded if not known[gene])}.")
     length = np.array([known[gene] for gene in genes])
-    return variables(
+    return VARIABLES.dataset(
         gene=genes,
         symbol=[symbols.get(gene) or gene for gene in genes],
         gc=np.array([np.count_nonzero(coded[gene] - 1 < 2) for gene in genes]) / length,  # C is 1 and G is 2.
@@ -131,7 +131,7 @@ def _describe_matrices(motifs: list[Matrix]) -> xr.Dataset:
     for padded, each in zip(frequency, motifs, strict=True):
         padded[: len(each.frequencies)] = each.frequencies
     ids, names = [each.id for each in motifs], [each.name for each in motifs]
-    return variables(motif=ids, name=names, base=list("ACGT"), frequency=frequency)
+    return VARIABLES.dataset(motif=ids, name=names, base=list("ACGT"), frequency=frequency)
 
 
 def _scan(dataset: xr.Dataset, motifs: list[Matrix], settings: ScanSettings, graph: Graph) -> xr.Dataset:
@@ -143,7 +143,7 @@ def _scan(dataset: xr.Dataset, motifs: list[Matrix], settings: ScanSettings, gra
         block = {"bases": bases[bounds[genes.start] : bounds[genes.stop]], "lengths": spans[genes.start : genes.stop]}
         node = graph.task(_score_block, graph.share(block), scanner)
         blocks.append(da.from_delayed(node, (len(genes), len(motifs)), np.float32))
-    return dataset.assign(variables(score=da.concatenate(blocks)))
+    return dataset.assign(VARIABLES.dataset(score=da.concatenate(blocks)))
 
 
 def _score_block(block: dict[str, Any], scanner: dict[str, Any]) -> NDArray[np.float32]:
@@ -161,7 +161,7 @@ def _import_table(source: ExpressionSource) -> xr.Dataset:
     if not np.isfinite(scores).all():
         row, column = np.argwhere(~np.isfinite(scores))[0]
         raise InputError(f"{name} has no score for {genes[row]} and {tfs[column]}. Write 0 where there is no site.")
-    return variables(gene=genes, symbol=genes, motif=tfs, name=tfs, score=scores)
+    return VARIABLES.dataset(gene=genes, symbol=genes, motif=tfs, name=tfs, score=scores)
 
 
 def _join(table: xr.Dataset, promoters: xr.Dataset, source: str, notes: list[str]) -> xr.Dataset:
@@ -175,4 +175,4 @@ def _join(table: xr.Dataset, promoters: xr.Dataset, source: str, notes: list[str
     if (rows < 0).any():
         notes.append(f"Genes of the table without a promoter, left out: {listing(table['gene'].values[rows < 0])}.")
     measures = {name: promoters[name].values[rows[rows >= 0]] for name in ("gc", "length")}
-    return table.isel(gene=rows >= 0).assign(variables(**measures))
+    return table.isel(gene=rows >= 0).assign(VARIABLES.dataset(**measures))

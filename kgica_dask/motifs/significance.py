@@ -7,11 +7,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from kgica_dask.execution.graph import Graph
+from kgica_dask.execution.reductions import add_counts
 from kgica_dask.kernels.permutation import Design, count_as_large, design_test
 from kgica_dask.kernels.pvalues import benjamini_hochberg, resampling_p
 from kgica_dask.kernels.random import batches, stream
 from kgica_dask.motifs.gene_sets import GeneSets
-from kgica_dask.motifs.variables import variables
+from kgica_dask.motifs.variables import VARIABLES
 
 ROUND = 500
 """Draws from one random stream. Tasks hold whole rounds, so their size has no bearing on the counts."""
@@ -29,12 +30,12 @@ def compare_with_null(
         graph.task(_permute, design, draws.start, draws.stop, seed, save=True)
         for draws in batches(permutations, per_task)
     ]
-    counts = graph.compute(graph.reduce(_add, tasks), "Permuting")["counts"][..., : scores.shape[1]]
+    counts = graph.compute(graph.reduce(add_counts, tasks), "Permuting")["counts"][..., : scores.shape[1]]
     p = resampling_p(counts, permutations)
     observed = np.array([scores[genes].cumsum(axis=0, dtype=np.float64)[sets.sizes - 1] for genes in sets.rankings])
     expected, variance = _moments(scores, strata, sets)
     z = np.divide(observed - expected, np.sqrt(variance), out=np.zeros_like(observed), where=variance > 0)
-    return variables(
+    return VARIABLES.dataset(
         method=sets.methods,
         size=sets.sizes,
         observed=observed,
@@ -51,10 +52,6 @@ def _permute(design: dict[str, Any], start: int, stop: int, seed: int) -> dict[s
         rng = stream(seed, "motif permutations", first // ROUND)
         counts = counts + count_as_large(Design(**design), min(ROUND, stop - first), rng)
     return {"counts": counts}
-
-
-def _add(parts: list[dict[str, NDArray[np.int64]]]) -> dict[str, NDArray[np.int64]]:
-    return {"counts": np.sum([part["counts"] for part in parts], axis=0)}
 
 
 def _moments(

@@ -10,6 +10,11 @@ LEVEL = 0.05
 _COLUMNS = ["motif", "name", "size", "z", "p_value", "q_value", "method", "observed", "expected"]
 
 
+def fewest_permutations(motifs: int) -> int:
+    """For one true motif among M to pass, since it has q = M / (B + 1)."""
+    return int(motifs / LEVEL)
+
+
 def enrichment_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each method, size and motif. Within one test the largest z comes first."""
     tests = result[["z", "p_value", "q_value", "observed", "expected"]]
@@ -46,7 +51,7 @@ def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
 def headline(result: xr.Dataset) -> str:
     summary, rows = result.attrs["summary"], top_motifs(result)
     size, method = summary["size"], summary["method"]
-    tested = f"{size:,} listed genes" if method == "list" else f"the top {size:,} genes by {method}"
+    tested = f"{size:,} listed gene{'s' * (size > 1)}" if method == "list" else f"the top {size:,} genes by {method}"
     null = "matched on promoter GC and length" if summary["null"] == "matched" else "not matched on GC or length"
     passing = rows[rows["q_value"] < LEVEL]
     lines = [
@@ -56,6 +61,8 @@ def headline(result: xr.Dataset) -> str:
     if len(passing):
         best = (f"{name} (z = {z:.1f})" for name, z in zip(passing["name"], passing["z"], strict=True))
         lines.append(f"Strongest: {listing(best)}.")
+    elif summary["permutations"] < (least := fewest_permutations(len(rows))):
+        lines.append(f"That may be for want of permutations: a single true motif needs {least:,} to pass.")
     lines.append(
         f"Compared with {summary['permutations']:,} random sets from {summary['n_background']:,} genes, {null}."
     )

@@ -1,12 +1,9 @@
 """The variables of a motif store and of an enrichment result."""
 
-from typing import Any
-
-import numpy as np
-import xarray as xr
+from kgica_dask.io.variables import Variables
 
 _TEST = "method size motif"
-_COORDINATES = {
+_DECLARED = {
     "gene": ("gene", "The gene's id."),
     "symbol": ("gene", "The gene's name in the annotation, or else its id."),
     "motif": ("motif", "The matrix's id."),
@@ -14,8 +11,6 @@ _COORDINATES = {
     "base": ("base", "The nucleotide."),
     "method": ("method", "The ranking method, or 'list' for a gene list."),
     "size": ("size", "The number of top genes in the set."),
-}
-_DATA = {
     "score": ("gene motif", "The sum of (core + matrix similarity) / 2 over sites on both strands."),
     "gc": ("gene", "The share of G and C among the promoter's known bases."),
     "length": ("gene", "The promoter's known bases: A, C, G and T."),
@@ -40,13 +35,4 @@ _DATA = {
     "site_strand": ("site", "1 on the gene's strand, and -1 on the other."),
     "site_score": ("site", "(core + matrix similarity) / 2"),
 }
-
-
-def variables(**values: Any) -> xr.Dataset:
-    """A Dataset of declared variables. A list is text."""
-    made = {}
-    for name, value in values.items():
-        dimensions, description = (_COORDINATES | _DATA)[name]
-        data = np.array(value, object) if isinstance(value, list) else value
-        made[name] = xr.Variable(dimensions.split(), data, {"description": description})
-    return xr.Dataset(made).set_coords(made.keys() & _COORDINATES.keys())
+VARIABLES = Variables(_DECLARED, coordinates=("symbol", "name"))

@@ -70,6 +70,14 @@ def numbers(name: str, values: Any, form: str = ".3g", meaning: str = "") -> Col
     return Column(name, cells, True, meaning)
 
 
+def percent(share: float) -> str:
+    """Never rounded up to 100% or down to 0%, which would claim that there is no exception."""
+    text = f"{share:.0%}"
+    if text in ("0%", "100%") and 1e-9 < share < 1 - 1e-9:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return text
+
+
 def p_values(name: str, values: Any, meaning: str = "") -> Column:
     """No test here supports more zeros than these, and none gives a p of zero."""
     column = numbers(name, np.where(np.asarray(values) < 1e-12, 0, values), ".2g", meaning)

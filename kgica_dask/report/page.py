@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +17,7 @@ from markupsafe import Markup, escape
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io.locations import Location, join, write_bytes
+from kgica_dask.io.provenance import RESULTS
 from kgica_dask.io.results import open_result
 from kgica_dask.report.citations import number_citations
 from kgica_dask.report.content import Page, Plot, Table
@@ -56,6 +58,8 @@ def write_report(folder: Location, figures: Iterable[str] = ()) -> str:
     if unknown := [kind for kind in kinds if kind not in _FORMATS]:
         raise InputError(f"Figures cannot be saved as '{listing(unknown)}'. Choose from: {listing(_FORMATS)}.")
     result = open_result(folder)
+    # Given the store itself, write beside it and not into it.
+    folder = re.sub(rf"(^|(?<=/)){re.escape(RESULTS)}/*$", "", os.fspath(folder)) or "."
     write_bytes(url := join(folder, "report.html"), render_report(result).encode())
     for plot in report_plots(result) if kinds else ():
         figure = plot.draw(result)

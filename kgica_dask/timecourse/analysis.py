@@ -11,9 +11,11 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.io.expression import ExpressionSource
 from kgica_dask.io.identifiers import IdMapSource
+from kgica_dask.io.individuals import individual_columns
 from kgica_dask.io.prepare import prepare_expression
 from kgica_dask.io.results import Analysis, describe
 from kgica_dask.io.samples import SheetSource
+from kgica_dask.io.variables import gene_names, to_table
 from kgica_dask.kernels.nested import compare_models, f_tail
 from kgica_dask.kernels.pvalues import benjamini_hochberg
 from kgica_dask.kernels.qvalues import storey_q
@@ -22,27 +24,9 @@ from kgica_dask.timecourse.curves import curve_arrays, largest_change
 from kgica_dask.timecourse.design import choose_design
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q, TimecourseSettings
 from kgica_dask.timecourse.sheet import read_times, usable_samples
+from kgica_dask.timecourse.variables import VARIABLES
 
 log = logging.getLogger(__name__)
-
-_VARIABLES = {
-    "statistic": ("gene", "(RSS0 - RSS1) / RSS1 on the gene's observed cells; 0 if not tested"),
-    "p_value": ("gene", "Against the null pooled over genes; 1 if not tested"),
-    "q_value": ("gene", "Storey's false discovery rate among tested genes; 1 if not tested"),
-    "q_bh": ("gene", "The stricter Benjamini-Hochberg q-value, which takes pi0 as 1"),
-    "change": ("gene", "Widest range of a fitted curve (within), or widest gap between curves (between)"),
-    "rank": ("gene", "1 is the most significant"),
-    "tested": ("gene", "False for a constant gene, or one with too few values"),
-    "model_df": ("gene", "Parameters that the full model has beyond the null model"),
-    "residual_df": ("gene", "Residual degrees of freedom of the full model"),
-    "expression": (("gene", "sample"), "The values that were fitted"),
-    "sample_time": ("sample", "Time"),
-    "sample_group": ("sample", "Group; empty without groups"),
-    "sample_individual": ("sample", "Individual; empty for independent sampling"),
-    "coefficient": (("gene", "term"), "Of the full model; its product with curve_basis is what fitted_curves gives"),
-    "curve_time": (("group", "point"), "Times at which curves are drawn"),
-    "curve_basis": (("group", "point", "term"), "The full model's columns at curve_time; NaN outside the data"),
-}
 
 
 def analyse_timecourse(
@@ -85,6 +69,11 @@ def analyse_timecourse(
     bh[tested] = benjamini_hochberg(p[tested])
     if design.between and design.nested and settings.individual:
         notes.append("Each individual is in one group, so the test compares the curves' shapes and not their levels.")
+    if design.between and not settings.individual and (columns := individual_columns(samples, names)):
+        notes.append(
+            f"Samples were taken as independent. If the column '{columns[0]}' marks repeated measures, give "
+            f"--individual {columns[0]}: without it, differences between individuals pass for differences of groups."
+        )
 
     for note in notes:
         log.info("%s", note)
@@ -101,9 +90,9 @@ def analyse_timecourse(
         "sample_individual": sheet["individual"].to_numpy(object),
         **curve_arrays(design, fit.fitted),
     }
-    labels = {"sample": np.array(sheet.index, object), "group": np.array(list(design.knots), object)}
-    result = xr.Dataset(_described(arrays), {**prepared.values["gene"].coords, **labels})
-    result = result.assign(_described({"change": largest_change(result, design)}))
+    result = VARIABLES.dataset(**arrays, sample=list(sheet.index), group=list(design.knots))
+    result = result.assign_coords(prepared.values["gene"].coords)
+    result = result.assign(VARIABLES.dataset(change=largest_change(result, design)))
     summary = {
         "test": test,
         "null": "bootstrap" if resampled else "F",
@@ -122,16 +111,11 @@ def analyse_timecourse(
     )
 
 
-def _described(arrays: dict[str, Any]) -> dict[str, Any]:
-    return {name: (_VARIABLES[name][0], each, {"description": _VARIABLES[name][1]}) for name, each in arrays.items()}
-
-
 def timecourse_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each gene, the most significant first."""
     columns = ["gene", "statistic", "p_value", "q_value", "q_bh", "change", "model_df", "residual_df", "tested"]
     columns += ["symbol"] * ("symbol" in result.coords)
-    order = np.argsort(result["rank"].values)
-    return pd.DataFrame({name: result[name].values[order] for name in columns})
+    return to_table(result, *columns).take(np.argsort(result["rank"].values)).reset_index(drop=True)
 
 
 def _headline(result: xr.Dataset) -> str:
@@ -143,13 +127,11 @@ def _headline(result: xr.Dataset) -> str:
         f"at a false discovery rate of {SIGNIFICANT_Q:.0%}."
     ]
     if summary["n_significant"]:
-        first = result.get("symbol", result["gene"]).values[
-            np.argsort(result["rank"].values)[: min(summary["n_significant"], 5)]
-        ]
+        first = gene_names(result)[np.argsort(result["rank"].values)[: min(summary["n_significant"], 5)]]
         lines.append(f"The clearest: {listing(first)}.")
     if summary["pi0"] < 0.25:
         lines.append(
-            f"An estimated {1 - summary['pi0']:.0%} of genes respond, so even weak evidence gets a low q-value. "
+            "Most genes are estimated to respond, so even weak evidence gets a low q-value. "
             f"The stricter Benjamini-Hochberg rule (q_bh) passes {summary['n_significant_bh']:,}."
         )
     if untested := summary["n_genes"] - summary["n_tested"]:

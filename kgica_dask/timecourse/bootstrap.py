@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kgica_dask.execution.graph import Graph
+from kgica_dask.execution.reductions import add_counts
 from kgica_dask.kernels.nested import Comparison, count_as_extreme, null_statistics, residual_pool
 from kgica_dask.kernels.pvalues import resampling_p
 from kgica_dask.kernels.random import batches, stream
@@ -52,10 +53,6 @@ def bootstrap(shared: Arrays, null_rank: int, seed: int, first: int, count: int)
     null = null_statistics(shared["pool"], shared["basis"], null_rank, draws)
     as_extreme, total = count_as_extreme(null, shared["observed"])
     return {"as_extreme": as_extreme, "total": np.array([total])}
-
-
-def add_counts(parts: list[Arrays]) -> Arrays:
-    return {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
 
 
 def _strata(design: Design, basis: Floats) -> NDArray[np.int64]:

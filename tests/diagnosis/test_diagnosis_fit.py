@@ -81,17 +81,42 @@ def test_shuffled_labels_give_chance_and_uniform_p_values():
     assert kstest([run["p_value"] - rng.random() / 10 for run in runs], "uniform").pvalue > 0.01
 
 
-def test_replicates_fool_validation_unless_patients_are_named():
+def test_replicates_fool_validation_unless_patients_stay_together():
     made = simulate_tumours({"a": 12, "b": 12}, genes=300, effect=0)
     expression = pd.concat([made.expression.add_suffix(f"_{copy}") for copy in range(3)], axis=1)
     sheet = pd.DataFrame(
         {"sample": expression.columns, "label": [*made.labels] * 3, "patient": [*made.labels.index] * 3}
     )
-    assert fit(expression, sheet, label_column="label").summary["accuracy"] > 0.9
-    summary = fit(expression, sheet, label_column="label", patient="patient", permutations=19, repeats=3).summary
+    assert fit(expression, sheet, patient="none").summary["accuracy"] > 0.9
+    summary = fit(expression, sheet, permutations=19, repeats=3).summary
     assert summary["accuracy"] < 0.75
     assert summary["loo_accuracy"] < 0.8
     assert summary["n_patients"] == 24
+    for head, options in (("Donor ID", {}), ("subject_no", {}), ("biopsy of", {"patient": "biopsy of"})):
+        assert fit(expression, sheet.rename(columns={"patient": head}), **options).summary["n_patients"] == 24
+    assert fit(expression, sheet.rename(columns={"patient": "patient_age"})).summary["n_patients"] == 72
+
+
+def test_a_column_of_patients_is_found_in_a_file(tmp_path):
+    MADE.labels.to_frame("kind").assign(patient=np.arange(70) % 35).to_csv(tmp_path / "labels.csv")
+    assert fit(labels=f"{tmp_path}/labels.csv#kind").summary["n_patients"] == 35
+
+
+@pytest.mark.parametrize(
+    ("unaffected", "affected"),
+    [
+        ("healthy", "non-small cell"),
+        ("control", "triple negative"),
+        ("WT", "KO"),
+        ("untreated", "treated"),
+        ("non_responder", "Responder"),
+        ("no relapse", "early relapse"),
+        ("normal", "abnormal"),
+        ("0", "1"),
+    ],
+)
+def test_sensitivity_refers_to_the_affected_class(unaffected, affected):
+    assert fit(labels=MADE.labels.map({"normal": unaffected, "tumour": affected})).summary["positive"] == affected
 
 
 def test_the_result_ignores_workers_and_the_order_of_rows(two_process_client):

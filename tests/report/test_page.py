@@ -184,3 +184,9 @@ def test_a_wrong_folder_or_format_is_named(tmp_path, figures, message):
     with pytest.raises(kgica_dask.InputError, match=message):
         write_report(tmp_path, figures)
     assert not list(tmp_path.iterdir())
+
+
+def test_nothing_is_written_into_a_store(results, tmp_path):
+    kgica_dask.save_result(results["predict"], tmp_path, report=False)
+    write_report(f"{tmp_path}/results.zarr/")
+    assert list(tmp_path.rglob("report.html")) == [tmp_path / "report.html"]

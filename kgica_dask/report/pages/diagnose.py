@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from kgica_dask.diagnosis.tables import fit_headline
+from kgica_dask.diagnosis.tables import beats_chance, fit_headline
 from kgica_dask.errors import listing
-from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, words
+from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, percent, words
 from kgica_dask.report.pages.shared import gene_columns, software
 from kgica_dask.report.plots import diagnosis as plots
 
@@ -14,8 +14,9 @@ def page(result: xr.Dataset) -> Page:
     summary = result.attrs["summary"]
     facts = {
         "genes in the panel": str(summary["n_genes"]),
-        "held-out accuracy": f"{summary['accuracy']:.0%}",
-        "held-out AUC": f"{summary['auc']:.2f}",
+        "held-out accuracy": percent(summary["accuracy"]),
+        "balanced over classes": percent(summary["balanced_accuracy"]),
+        "held-out AUC": f"{summary['auc']:.3f}",
     }
     panel: list[Plot | Table] = [
         Plot(plots.diagnostic_patterns, "The patterns", "A sample is given the class whose pattern is nearest."),
@@ -64,11 +65,13 @@ def page(result: xr.Dataset) -> Page:
 
 
 def _verdict(result: xr.Dataset) -> str:
-    summary = result.attrs["summary"]
-    classes = listing(result["label"].values, 6)
-    if summary["permutations"] and summary["p_value"] > 0.05:
+    summary, names = result.attrs["summary"], listing(result["label"].values, 6)
+    classes = names if len(names) <= 80 else f"{result.sizes['label']} in all"
+    if not beats_chance(result):
         return f"There is no clear evidence that a small panel tells these classes apart ({classes})."
-    return f"The right class ({classes}) was called for {summary['accuracy']:.0%} of held-out samples."
+    plain, balanced = percent(summary["accuracy"]), percent(summary["balanced_accuracy"])
+    weighted = f", or {balanced} with each class given equal weight" * (plain != balanced)
+    return f"The right class ({classes}) was called for {plain} of held-out samples{weighted}."
 
 
 def _genes(result: xr.Dataset) -> Table:
@@ -122,12 +125,13 @@ def _methods(result: xr.Dataset) -> list[str]:
     if summary["protocol"] == "paper":
         rule = "Genes were ranked by the ratio of the classes' patterns, and added in pairs from both ends."
     else:
-        relative = " after fitting the sample's overall level" * result.attrs["models"][0]["preprocessing"]["relative"]
+        relative = " after fitting the sample's overall level" * summary["relative"]
         rule = (
             "Unlike in the original method, each gene added was the one that most lowered the overlap between classes, "
             f"and distances were Mahalanobis distances{relative}."
         )
     together = f", with the samples of each of {summary['n_patients']} patients held out together"
+    together *= summary["n_patients"] < summary["n_samples"]
     return [
         f"We built a panel of at most {settings['max_genes']} genes from {summary['n_samples']} samples ({classes}) by "
         f"the diagnostic-pattern method [zhang2005], {software(result)}.",
@@ -135,7 +139,7 @@ def _methods(result: xr.Dataset) -> list[str]:
         "the class of the nearest pattern.",
         rule,
         f"Accuracy was estimated by {count(settings['repeats'], 'repeat')} of "
-        f"{min(settings['folds'], summary['n_patients'])}-fold cross-validation{together * bool(settings['patient'])}. "
+        f"{min(settings['folds'], summary['n_patients'])}-fold cross-validation{together}. "
         "Genes and the panel's size were chosen within each training set, and the interval is Wilson's.",
         f"The p-value came from rerunning the procedure on {count(summary['permutations'], 'shuffle')} of the labels."
         * bool(summary["permutations"]),

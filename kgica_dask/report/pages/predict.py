@@ -5,7 +5,7 @@ import xarray as xr
 
 from kgica_dask.diagnosis.tables import prediction_headline
 from kgica_dask.errors import listing
-from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, words
+from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, percent, words
 from kgica_dask.report.pages.shared import software
 from kgica_dask.report.plots import diagnosis as plots
 
@@ -38,7 +38,7 @@ def page(result: xr.Dataset) -> Page:
     facts = {f"called {name}": f"{number:,}" for name, number in summary["counts"].items()}
     facts["far from every pattern"] = f"{summary['n_far']:,}"
     if labelled:
-        facts["agree with the labels"] = f"{summary['accuracy']:.0%}"
+        facts["agree with the labels"] = percent(summary["accuracy"])
         evidence.append(Plot(plots.confusion_matrix, "Which calls differ from the labels?", "Numbers of samples."))
     if np.sum(result["sample_called"].values != "") > 2:
         evidence.append(Plot(plots.panel_heat_map, "The panel in every sample", "Samples are grouped by their call."))

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.errors import listing
-from kgica_dask.report.content import Page, Plot, Section, Table, count
+from kgica_dask.report.content import Page, Plot, Section, Table, count, percent
 from kgica_dask.report.pages.rank_tables import genes_table, matches_table, methods_table
 from kgica_dask.report.pages.shared import CONSENSUS, decomposition, preparation, software
 from kgica_dask.report.plots import evaluation, profiles
@@ -156,6 +156,9 @@ def _answer(result: xr.Dataset) -> list[str]:
         verdict = (
             f"Ranking by {summary['method']} finds hidden known genes {'' if signal else 'no '}better than chance."
         )
+    elif (lists := result["null_auc"].size) < 20:
+        signal = False
+        verdict = f"With {count(lists, 'random list')}, p cannot fall below 0.05. Raise --permutations."
     else:
         signal = p < 0.05
         verdict = (
@@ -164,15 +167,16 @@ def _answer(result: xr.Dataset) -> list[str]:
             else f"The known genes show no clear signal in these data (p = {p:.2g}), so don't rely on this ranking."
         )
     quality = (
-        f"A known gene that was hidden from the method outranks {summary['auc']:.0%} of the other genes on average "
-        f"(AUC {summary['auc']:.3f}, 95% interval {low:.3f} to {high:.3f})"
+        f"A known gene that was hidden from the method outranks {percent(summary['auc'])} of the other genes "
+        f"on average (AUC {summary['auc']:.3f}, 95% interval {low:.3f} to {high:.3f})"
     )
     if p is not None:
-        quality += f". Random lists of equally expressed and variable genes reach {summary['null_auc_mean']:.0%}"
+        quality += f". Random lists of equally expressed and variable genes reach {percent(summary['null_auc_mean'])}"
+    recall = percent(float(result["recall_100"][0]))
     return [
         verdict,
         f"{quality}.",
-        f"When hidden, {float(result['recall_100'][0]):.0%} of the known genes came back among the top 100 candidates.",
+        f"When hidden, {recall} of the known genes came back among the top 100 candidates.",
         f"Top new candidates{'' if signal else ', which may be noise'}: {listing(summary['top_candidates'], 10)}.",
     ]
 

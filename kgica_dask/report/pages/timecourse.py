@@ -3,7 +3,7 @@
 import xarray as xr
 
 from kgica_dask.errors import listing
-from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values
+from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values, percent
 from kgica_dask.report.pages.shared import gene_columns, preparation, software
 from kgica_dask.report.plots import timecourse as plots
 from kgica_dask.timecourse.analysis import ANALYSIS, timecourse_table
@@ -58,7 +58,7 @@ def page(result: xr.Dataset) -> Page:
         {
             f"genes at q < {SIGNIFICANT_Q}": f"{summary['n_significant']:,}",
             "genes tested": f"{summary['n_tested']:,}",
-            "estimated to have no effect": f"{summary['pi0']:.0%}",
+            "estimated to have no effect": percent(summary["pi0"]),
             "samples": f"{summary['n_samples']:,}",
         },
         [Section("Genes", [genes]), Section("Profiles", profiles), Section("Evidence", evidence)],

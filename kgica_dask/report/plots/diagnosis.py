@@ -4,7 +4,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from kgica_dask.report.plots.shared import Array, gene_names, heat_map, name_columns, null_histogram
+from kgica_dask.io.variables import gene_names
+from kgica_dask.report.plots.shared import Array, heat_map, name_columns, null_histogram
 from kgica_dask.report.style import (
     BLUE,
     DASHED,
@@ -43,7 +44,7 @@ def panel_heat_map(result: xr.Dataset) -> Figure:
     classes = result["sample_called" if "sample_called" in result else "sample_label"].values
     order, rows = np.argsort(classes, kind="stable"), _panel(result)
     values = result["expression"].values[rows][:, order]
-    if result.attrs["analysis"] == "predict" or result.attrs["settings"]["relative"]:
+    if result.attrs["summary"]["relative"]:
         # Samples differ in overall level, which would hide the pattern.
         values = (values - np.ma.masked_invalid(values).mean(axis=0)).filled(np.nan)
     genes, samples = gene_names(result)[rows].tolist(), result["sample"].values[order].tolist()

@@ -46,7 +46,7 @@ def motif_logos(result: xr.Dataset, motifs: int = 6) -> Figure:
     for place, motif in enumerate(best):
         axes = figure.add_subplot(grid[place], xlim=(0, widest), ylim=(0, 2), xticks=[], yticks=[0, 2])
         axes.set_title(
-            f"{names[motif]}: z = {test['z'].values[motif]:.1f}, q = {test['q_value'].values[motif]:.1g}", loc="left"
+            f"{names[motif]}: z = {test['z'].values[motif]:.1f}, q = {test['q_value'].values[motif]:.2g}", loc="left"
         )
         axes.set_ylabel("" if place % 3 else "Bits")
         frequency = result["frequency"].values[motif]

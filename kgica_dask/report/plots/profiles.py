@@ -8,10 +8,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
+from kgica_dask.io.variables import gene_names
 from kgica_dask.report.plots.shared import (
     Array,
     column_labels,
-    gene_names,
     heat_map,
     name_columns,
     name_groups,

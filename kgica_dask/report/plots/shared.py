@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -28,12 +27,6 @@ from kgica_dask.report.style import (
 )
 
 Array = NDArray[Any]
-
-
-def gene_names(result: xr.Dataset) -> Array:
-    """Symbols where an id map gave them, and ids elsewhere."""
-    ids: Array = result["gene"].values
-    return np.where(result["symbol"].values != "", result["symbol"].values, ids) if "symbol" in result else ids
 
 
 def histogram(axes: Axes, values: Array, bins: Any, colour: str = PALE) -> None:

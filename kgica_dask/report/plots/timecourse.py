@@ -8,7 +8,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from kgica_dask.errors import InputError
-from kgica_dask.report.plots.shared import gene_names, heat_map, p_histogram, similar_order, thinned
+from kgica_dask.io.variables import gene_names
+from kgica_dask.report.plots.shared import heat_map, p_histogram, similar_order, thinned
 from kgica_dask.report.style import BLUE, FULL, PALE, canvas, chart, label, plot, series
 from kgica_dask.timecourse.curves import fitted_curves
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q
@@ -25,7 +26,7 @@ def gene_curves(result: xr.Dataset, genes: Sequence[str] | int = 8) -> Figure:
     figure = canvas(FULL, 1.9 * lines - 0.6, top=0.26, legend=legend)
     grid = figure.add_gridspec(lines, 4, wspace=0.28, hspace=0.48)
     for place, row in enumerate(rows):
-        title = f"{label(names[row], 16)}, q = {result['q_value'].values[row]:.1g}"
+        title = f"{label(names[row], 15)}, q = {result['q_value'].values[row]:.2g}"
         axes = figure.add_subplot(grid[place], title=title, ylabel="" if place % 4 else "Expression")
         axes.set_xlabel(label(result.attrs["settings"]["time"]) if place >= len(rows) - 4 else "")
         axes.locator_params(nbins=3, steps=[1, 2, 5, 10])
