@@ -72,7 +72,10 @@ class GeneIndex:
         """Each id's gene; empty where it has none."""
         if self._map and self._map.symbols:
             own = self.symbols or [""] * len(self.ids)
-            self.symbols = [*map(self._map.symbols.get, self._keys, own)]
+            find = self._map.symbols.get
+            self.symbols = [
+                find(key) or (gene and find(name_key(gene), gene)) for key, gene in zip(self._keys, own, strict=True)
+            ]
         self.labels = [a or b for a, b in zip(self.symbols, self.ids, strict=True)] if self.symbols else self.ids
         """The gene, or `A /// B`, that each id measures."""
         self._row = np.arange(len(self.ids))

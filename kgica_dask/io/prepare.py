@@ -125,16 +125,17 @@ def index_genes(stored: xr.DataArray, id_map: IdMapSource | None = None) -> Gene
         symbols = [found[1] or found[2] if (found := _COMPOUND.fullmatch(each)) else "" for each in ids]
     counts = Counter(symbols)
     symbols = [each if counts[each] <= _MOST_PROBES else "" for each in symbols]
-    return GeneIndex(ids, id_map, symbols if len(counts) > 2 else _numbered_copies(ids))
+    return GeneIndex(ids, id_map, symbols if len(counts) > 2 else _genes_in_ids(ids))
 
 
-def _numbered_copies(ids: list[str]) -> list[str] | None:
-    """R and pandas make repeated names unique as TP53, TP53.1, TP53.2. Each such row's gene, if there are any."""
+def _genes_in_ids(ids: list[str]) -> list[str] | None:
+    """The genes of ids such as `TP53;WRAP53`, and of TP53.1, which R and pandas make of a second TP53."""
     firsts = {each[:-2] for each in ids if each.endswith(".1")}
-    if not firsts or not (genes := firsts.intersection(ids)):
+    repeated = firsts and firsts.intersection(ids)
+    if not repeated and ";" not in "".join(ids):
         return None
     stems = (re.sub(r"\.\d\d?$", "", each) for each in ids)
-    return [stem if stem in genes else "" for stem in stems]
+    return [stem if stem in repeated else each if ";" in each else "" for each, stem in zip(ids, stems, strict=True)]
 
 
 def _measured(values: Any) -> NDArray[np.bool_]:

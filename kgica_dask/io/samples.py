@@ -136,7 +136,7 @@ def _read_sheet(source: SheetSource, name: str) -> pd.DataFrame:
             with open_text(path, errors="replace") as file:
                 if annotations := geo_annotations(read_head(file, name)[0]):
                     return read_table(pd.DataFrame(annotations).rename_axis("accession"))
-    table = read_table(source)
+    table = read_table(source, even=True)
     if not table.shape[1]:
         raise InputError(f"{name} is empty.")
     return table

@@ -172,16 +172,16 @@ def as_text(cell: Any) -> str:
     return "" if pd.isna(cell) else str(cell)
 
 
-def read_table(source: Path | pd.DataFrame, errors: str = "strict") -> pd.DataFrame:
+def read_table(source: Path | pd.DataFrame, errors: str = "strict", *, even: bool = False) -> pd.DataFrame:
     """A small table with a header, all as text. Titles, comments and empty rows and columns are left out."""
     if isinstance(source, pd.DataFrame):
         frame = source if isinstance(source.index, pd.RangeIndex) else source.reset_index(allow_duplicates=True)
         return frame.astype(object).map(as_text).astype(object).rename(columns=as_text).reset_index(drop=True)
-    return as_table(read_rows(*split_part(source), errors, spaces=True), redact(source))
+    return as_table(read_rows(*split_part(source), errors, spaces=True), redact(source), even=even)
 
 
-def as_table(rows: Rows, name: str) -> pd.DataFrame:
-    """Find the header among rows of text, and make the table under it."""
+def as_table(rows: Rows, name: str, *, even: bool = False) -> pd.DataFrame:
+    """Find the header among rows of text, and make the table under it. If `even`, no row may be longer."""
     rows = [row for row in rows if any(row) and not row[0].startswith(("# ", "##", "!", "^", "sep="))]
     if not rows:
         raise InputError(f"{name} is empty.")
@@ -193,6 +193,11 @@ def as_table(rows: Rows, name: str) -> pd.DataFrame:
     header, body = rows[start], rows[start + 1 :]
     if body and all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
         header = ["", *header]
+    if even and (long := next((row for row in body if any(row[len(header) :])), None)):
+        raise InputError(
+            f"In {name}, the row {listing(long, 8)} has more cells than the header. "
+            "Put quotes around text that holds the separator, or use tabs."
+        )
     width = max(map(len, [header, *body]))
     frame = pd.DataFrame([row + [""] * (width - len(row)) for row in (header, *body)], dtype=object)
     frame = frame.loc[:, (frame != "").any()]

@@ -227,6 +227,7 @@ def test_labels_join_by_name(save, text, samples):
         ("sample,class\ns1,a\ns2,NA\n", "s.csv", "no 'class' for s2"),
         ("sample,sex,site\ns1,f,x\ns2,m,y\n", "s.csv", "no single column"),
         ("sample,patient\ns1,p1\ns2,p2\n", "s.csv", "no single column"),
+        ("sample class\ns1 ALL\ns2 ALL relapse\ns3 AML\ns4 AML\ns5 AML\n", "s.txt", "s2, ALL, relapse has more cells"),
         ("3 2 1\n0 1 1\n", "s.cls", "3 labels for 2 samples"),
         ("3 2 1\n0 1\n", "s.cls", "declares 3"),
         ("", "s.csv", "empty"),

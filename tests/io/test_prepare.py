@@ -99,6 +99,12 @@ def test_numbered_copies_of_a_known_gene_are_known():
     result = prepared(frame(LEVELS[:5], ["AC1.1", "AC1.2", "TP53", "TP53.1", "TP53.2"]), probes="keep")
     assert result.match_genes(["TP53"]).rows.tolist() == [2, 3, 4]
     assert result.groups.tolist() == [0, 1, 2, 2, 2]
+    mapped = prepared(frame(LEVELS[:3], ["Y1", "Y1.1", "Y2"]), {"Y1": "A", "Y2": "B"}, probes="keep")
+    assert mapped.match_genes(["A"]).rows.tolist() == [0, 1]
+
+
+def test_a_row_of_several_genes_is_known_if_one_is():
+    assert prepared(frame(LEVELS[:3], ["A", "A;C", "B"])).match_genes(["A"]).rows.tolist() == [0, 1]
 
 
 def test_dates_are_reported_and_not_merged():
