@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
 # Dask has glibc return freed memory at once, so workers spend a third of their time faulting it in again.
+# Under a memory limit that is the lesser evil.
 _ALLOCATOR = {f"distributed.nanny.pre-spawn-environ.MALLOC_{name}_THRESHOLD_": 2**25 for name in ("MMAP", "TRIM")}
 
 
@@ -33,7 +34,7 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
             stack.callback(_leave, client)
             yield client
             return
-        stack.enter_context(dask.config.set(_ALLOCATOR))
+        stack.enter_context(dask.config.set({} if settings.memory else _ALLOCATOR))
         try:
             cluster = stack.enter_context(make_cluster(settings))
         except (TypeError, ValueError) as error:
