@@ -42,6 +42,11 @@ def redact(text: Location) -> str:
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*", r"\1", plain)
 
 
+def name_of(source: object, otherwise: str) -> str:
+    """What a message calls an input, which may be a file or a Python object."""
+    return redact(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
 def list_names(url: Location) -> list[str]:
     """What a folder holds at this moment; nothing if it is absent."""
     fs, path = locate(url)

@@ -1,6 +1,7 @@
 """The one way to write a result."""
 
 import inspect
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -34,6 +35,8 @@ from kgica_dask.workflow.state import (
     read_summary,
     write_json,
 )
+
+log = logging.getLogger(__name__)
 
 
 def run_analysis(
@@ -124,6 +127,8 @@ def _our_files(out: str, request: str, overwrite: bool) -> set[str]:
             f"{redact(out)} holds the result of '{held['analysis']}' with other inputs or settings. "
             "Choose another folder, or pass --overwrite to replace it."
         )
+    if held["request"] != request and "figures" in list_names(out):
+        log.warning("%s shows the earlier result. `kgica report --figures` draws it anew.", join(out, "figures"))
     return {SUMMARY, REPORT, *summary.get("files", held.get("tables", ()))} - {RESULTS}
 
 

@@ -34,7 +34,8 @@ def test_apptainer_definition():
     sections = dict(re.findall(r"^%(\w+)\n(.*?)(?=^%|\Z)", (DEPLOY / "kgica.def").read_text(), re.M | re.S))
     assert all((ROOT / source).exists() for source in sections.pop("files").split()[::2])
     assert sections.keys() == {"post", "environment", "runscript", "test"}
-    check("shellcheck", "--shell=sh", "-", input="".join(sections.values()))
+    for script in sections.values():
+        check("shellcheck", "--shell=sh", "-", input=script)
 
 
 def test_systemd_units(tmp_path):

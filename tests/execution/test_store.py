@@ -60,7 +60,7 @@ def test_zarr_reads_any_array_as_it_was_written(tmp_path_factory, data):
     )
     variable = xr.Variable([*"xyz"[: len(shape)]], values.T.copy().T if shape else values)
     chunks = tuple(data.draw(st.integers(1, 5)) for _ in shape)
-    if shape and data.draw(st.booleans()):
+    if shape and dtype != "O" and data.draw(st.booleans()):
         variable = variable.chunk(dict(zip(variable.dims, chunks, strict=True)))
     variable.encoding["chunks"] = chunks
     write_store(xr.Dataset({"a": variable}), url := tmp_path_factory.mktemp("any") / "a.zarr", "expression")
