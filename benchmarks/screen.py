@@ -2,8 +2,8 @@
 
     python -m benchmarks.screen
 
-The peer fits ten forests for every set, so it is timed on a few sets, one to a core at least, and
-its start-up is not counted.
+The peer fits a forest for each of ten folds. It is timed on one fold of three sets for each core,
+and its start-up is not counted.
 """
 
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from benchmarks import ranking_peers as peers
 from benchmarks.timing import KGICA, data_folder, header, row, time_call, time_process
@@ -19,15 +20,20 @@ from benchmarks.timing import KGICA, data_folder, header, row, time_call, time_p
 N_SETS = 1000
 
 
-def compare(name: str, matrix: Path, table: pd.DataFrame, gene_sets: Path, sets_per_core: int, out: Path) -> None:
+def compare(name: str, matrix: Path, table: pd.DataFrame, gene_sets: Path, out: Path) -> None:
     pools, x = list(peers.read_pools(table, gene_sets).values()), peers.centre(table)
-    sample = pools[: sets_per_core * (os.cpu_count() or 1)]
-    peers.pool_aucs(peers.variance, x, sample)
-    theirs = time_call(lambda: peers.pool_aucs(peers.forest, x, sample)).seconds / len(sample)
+    sample = pools[: 3 * (os.cpu_count() or 1)]
+
+    def first_folds(ranker: peers.Ranker) -> None:
+        splits = [(np.delete(pool, np.s_[::10]), pool[::10]) for pool in sample]
+        Parallel(n_jobs=-1)(delayed(peers.held_out_auc)(ranker, x, *split) for split in splits)
+
+    first_folds(peers.variance)
+    theirs = 10 * time_call(lambda: first_folds(peers.forest)).seconds / len(sample)
     options = ["--gene-sets", gene_sets, "--min-size", peers.SMALLEST_POOL, "--out", out, "--no-report", "--quiet"]
     ours = time_process(*KGICA, "screen", matrix, *options)
     each = ours.seconds / len(pd.read_csv(out / "gene_sets.tsv", sep="\t"))
-    row(name, ours.seconds, each, f"{theirs:.3g} ({len(sample)} sets)", theirs / each, ours.peak_mb)
+    row(name, ours.seconds, each, theirs, theirs / each, ours.peak_mb)
 
 
 def write_probe_sets(data: Path, path: Path) -> None:
@@ -51,11 +57,11 @@ def main() -> None:
             ("Hypoxia, 42 Hallmark sets", "human/GSE18494_hypoxia.tsv", "human/hallmark.gmt"),
         ):
             table = pd.read_csv(data / matrix, sep="\t", index_col=0)
-            compare(name, data / matrix, table, data / gene_sets, 2, scratch / name)
+            compare(name, data / matrix, table, data / gene_sets, scratch / name)
         matrix_path = data / "human/GSE20986_series_matrix.txt.gz"
         table = pd.read_csv(matrix_path, sep="\t", index_col=0, comment="!")
         write_probe_sets(data, scratch / "sets.gmt")
-        compare(f"54,675 probes, {N_SETS:,} sets", matrix_path, table, scratch / "sets.gmt", 1, scratch / "genome")
+        compare(f"54,675 probes, {N_SETS:,} sets", matrix_path, table, scratch / "sets.gmt", scratch / "genome")
 
 
 if __name__ == "__main__":
