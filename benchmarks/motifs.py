@@ -41,8 +41,8 @@ def yeast_promoters():
 
 def ranking_of(genes, scores):
     methods = [f"method{at}" for at in range(len(scores))]
-    variables = {"method_score": (("method", "gene"), scores), "known": ("gene", np.zeros(len(genes), bool))}
-    return xr.Dataset(variables, {"gene": genes, "method": methods}, {"summary": {"method": methods[0]}})
+    variables = {"method_score": (("ranker", "gene"), scores), "known": ("gene", np.zeros(len(genes), bool))}
+    return xr.Dataset(variables, {"gene": genes, "ranker": methods}, {"summary": {"method": methods[0]}})
 
 
 def yeast():

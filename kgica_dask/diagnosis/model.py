@@ -1,6 +1,5 @@
 """model.json: all that is needed to diagnose a new sample."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +10,7 @@ import xarray as xr
 from kgica_dask.diagnosis.panel import Panel
 from kgica_dask.diagnosis.preprocessing import Preprocessing
 from kgica_dask.errors import InputError
+from kgica_dask.io.locations import name_of
 from kgica_dask.io.text import Path, read_text
 
 FORMAT = "kgica_dask diagnostic model"
@@ -49,7 +49,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
 
 def read_model(source: ModelSource) -> Model:
     """Read model.json or its parsed content, or take the main model of a fit."""
-    name = str(source) if isinstance(source, str | os.PathLike) else "The model"
+    name = name_of(source, "The model")
     try:
         if isinstance(source, xr.Dataset):
             content = source.attrs.get("models", [None])[0]

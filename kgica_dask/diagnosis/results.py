@@ -84,7 +84,7 @@ def assemble(cohort: Cohort, values: Values, recipe: Recipe, outcome: Outcome) -
         "candidate": cohort.genes[selected[often]],
         "model": np.arange(len(panels)) + 1,
         "size": sizes,
-        "method": list(methods),
+        "classifier": list(methods),
     }
     if cohort.symbols:
         coordinates["symbol"] = [cohort.symbols[gene] for gene in cohort.genes[genes]]

@@ -31,7 +31,7 @@ def fit_files(result: xr.Dataset) -> Files:
         "held_out.tsv": to_table(
             result, "sample", label="sample_label", share_correct="sample_correct", margin="sample_margin"
         ),
-        "methods.tsv": to_table(result, "method", "accuracy", "balanced_accuracy", "auc"),
+        "methods.tsv": to_table(result.rename(classifier="method"), "method", "accuracy", "balanced_accuracy", "auc"),
     }
 
 
@@ -69,7 +69,7 @@ def fit_headline(result: xr.Dataset) -> str:
         )
     if summary["n_patients"] < summary["n_samples"]:
         lines.append(f"The samples of each of {summary['n_patients']:,} patients were held out together.")
-    peers = zip(result["method"].values[1:], result["accuracy"].values[1:], strict=True)
+    peers = zip(result["classifier"].values[1:], result["accuracy"].values[1:], strict=True)
     if scores := ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in peers):
         lines.append(f"On the same folds: {scores}.")
     if paper := summary["paper_protocol"]:

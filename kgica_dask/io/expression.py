@@ -19,7 +19,7 @@ from kgica_dask.io.columns import choose_samples
 from kgica_dask.io.formats import read_declared
 from kgica_dask.io.layout import find_layout
 from kgica_dask.io.limits import LARGEST_VALUE
-from kgica_dask.io.locations import absolute, join, locate, read_bytes, redact
+from kgica_dask.io.locations import absolute, join, locate, name_of, read_bytes, redact
 from kgica_dask.io.matrix import assemble, tile_shape
 from kgica_dask.io.settings import ReadSettings
 from kgica_dask.io.text import Path, is_workbook, open_text, read_workbook, split_part, suffix
@@ -75,7 +75,7 @@ def read_matrix(
     source: ExpressionSource, settings: ReadSettings, dtype: Any = np.float64, spill: IO[bytes] | None = None
 ) -> xr.DataArray:
     """Read any source. Text is parsed to `dtype`; what was left out is logged, and kept in the attribute `notes`."""
-    name = redact(source) if isinstance(source, str | os.PathLike) else "The matrix"
+    name = name_of(source, "The matrix")
     if isinstance(source, str | os.PathLike):
         path, part = split_part(source)
         settings = msgspec.structs.replace(settings, sheet=part or settings.sheet)

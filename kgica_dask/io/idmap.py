@@ -1,6 +1,5 @@
 """Maps from probes and aliases to genes."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,6 +10,7 @@ import pandas as pd
 
 from kgica_dask.errors import InputError
 from kgica_dask.io.cells import MISSING
+from kgica_dask.io.locations import name_of
 from kgica_dask.io.text import Path, read_table
 
 IdMapSource = Path | pd.DataFrame | Mapping[str, str]
@@ -48,7 +48,7 @@ def read_id_map(source: IdMapSource) -> pd.DataFrame:
     # Platform files describe genes in old encodings, and the descriptions are not used.
     table = read_table(source, errors="replace")
     if table.shape[1] < 2:
-        name = source if isinstance(source, str | os.PathLike) else "The id map"
+        name = name_of(source, "The id map")
         raise InputError(f"{name} has one column. An id map needs a column of ids and one of gene symbols.")
     return table
 

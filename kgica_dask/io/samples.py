@@ -14,7 +14,7 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.io.blocks import read_head
 from kgica_dask.io.expression import read_expression, sample_annotations
 from kgica_dask.io.formats import geo_annotations
-from kgica_dask.io.locations import redact
+from kgica_dask.io.locations import name_of, redact
 from kgica_dask.io.text import (
     Path,
     as_text,
@@ -43,7 +43,7 @@ def read_sample_sheet(source: SheetSource, samples: Iterable[str], *, partial: b
     The source is a table, a CLS file, or a matrix that carries annotations: GEO, GCT, h5ad or a store.
     """
     names = [str(each) for each in samples]
-    name = redact(source) if isinstance(source, str | os.PathLike) else "The sample sheet"
+    name = name_of(source, "The sample sheet")
     if not isinstance(source, pd.DataFrame) and suffix(split_part(source)[0]) == ".cls":
         return _by_position(_read_cls(split_part(source)[0], name), names, name)
     table = _read_sheet(source, name)

@@ -1,7 +1,6 @@
 """Motif enrichment of a gene list, or of the top genes of every method in a rank result."""
 
 import logging
-import os
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.io.genes import GeneSource, is_file, read_gene_list
 from kgica_dask.io.identifiers import IdMapSource
+from kgica_dask.io.locations import name_of
 from kgica_dask.io.results import Analysis, describe
 from kgica_dask.io.store import open_store
 from kgica_dask.io.text import Path
@@ -41,7 +41,7 @@ def enrich_motifs(
     execution: Execution | None = None,
     **options: Any,
 ) -> xr.Dataset:
-    """Test each motif in each gene set against random sets (Eq. 6 and 7), over (method, size, motif).
+    """Test each motif in each gene set against random sets (Eq. 6 and 7), over (ranker, size, motif).
 
     `genes` is a rank result, its folder or a gene list, and `motifs` a result or store of `scan_motifs`. A rank result
     brings its own measured genes (`background`) and `known` genes. `tfs` names the motifs of the mean-p curve and the
@@ -112,7 +112,7 @@ def _choose_motifs(store: xr.Dataset, tfs: GeneSource, notes: list[str]) -> NDAr
         if not any(found):
             lost.append(tf)
     if not chosen.any():
-        source = tfs if isinstance(tfs, str | os.PathLike) else "--tfs"
+        source = name_of(tfs, "--tfs")
         raise InputError(f"No name in {source} ({listing(lost)}) is a motif's ({listing(store['name'].values)}).")
     if lost:
         notes.append(f"TFs without a matrix: {listing(lost, 10)}.")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kgica_dask.errors import InputError, listing
 from kgica_dask.io.genes import GeneSource, read_gene_list
 from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.locations import join
+from kgica_dask.io.locations import join, name_of
 from kgica_dask.io.results import open_result
 from kgica_dask.io.store import read_record
 from kgica_dask.kernels.random import stream
@@ -44,7 +44,7 @@ class GeneSetChooser:
     def choose(
         self, genes: xr.Dataset | GeneSource, background: GeneSource | None, known: GeneSource | None
     ) -> GeneSets:
-        source = str(genes) if isinstance(genes, str | os.PathLike) else "the genes"
+        source = name_of(genes, "the genes")
         if isinstance(genes, str | os.PathLike) and _is_folder(os.fspath(genes)):
             genes = open_result(genes)
         if isinstance(genes, xr.Dataset):
@@ -85,10 +85,10 @@ class GeneSetChooser:
         rows[untried] = self.finder.one_each(symbols[untried])
         self._report(ids, rows, "Ranked rows", source)
         main = result.attrs["summary"]["method"]
-        methods = sorted(result["method"].values.tolist(), key=lambda method: method != main)
+        methods = sorted(result["ranker"].values.tolist(), key=lambda method: method != main)
         score = np.full((len(methods), self.store.sizes["gene"]), -np.inf)
         for best, values in zip(
-            score, result["method_score"].sel({"method": methods}).transpose("method", ...).values, strict=True
+            score, result["method_score"].sel(ranker=methods).transpose("ranker", ...).values, strict=True
         ):
             np.fmax.at(best, rows[rows >= 0], values[rows >= 0])
         is_known = result["known"].values.astype(bool)
@@ -99,7 +99,7 @@ class GeneSetChooser:
         found = read_gene_list(source)
         rows = self.finder.one_each(found)
         files = listing(dict.fromkeys(filter(None, found.values())))
-        self._report(found, rows, what, str(source) if isinstance(source, str | os.PathLike) else files or "the list")
+        self._report(found, rows, what, name_of(source, files or "the list"))
         return rows[rows >= 0]
 
     def _report(self, names: Iterable[str], rows: Rows, what: str, source: str) -> None:

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kgica_dask.errors import InputError, import_extra, listing
+from kgica_dask.io.locations import name_of
 from kgica_dask.io.text import Path, read_text
 
 MatrixSource = Path | Mapping[str, ArrayLike] | Iterable[Any]
@@ -37,7 +38,7 @@ class Matrix:
 
 def read_matrices(source: MatrixSource) -> list[Matrix]:
     """The matrices in the order of their ids."""
-    place = str(source) if isinstance(source, str | os.PathLike) else "The set of matrices"
+    place = name_of(source, "The set of matrices")
     if isinstance(source, Mapping):
         matrices = [_checked(str(name), str(name), counts, place) for name, counts in source.items()]
     elif isinstance(source, str | os.PathLike) and not _COLLECTION.fullmatch(place):

@@ -1,7 +1,6 @@
 """The gene-by-motif matrix, from promoters and matrices or from a ready-made table."""
 
 import logging
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.io.expression import ExpressionSource, read_expression
-from kgica_dask.io.locations import redact
+from kgica_dask.io.locations import name_of, redact
 from kgica_dask.io.provenance import provenance
 from kgica_dask.io.results import describe
 from kgica_dask.io.store import check_replaceable, open_store, read_record, write_store
@@ -84,9 +83,9 @@ def scan_motifs(
     if sequences is None:
         result = _import_table(table)
     else:
-        result = _describe_promoters(sequences, symbols, _name(promoters or genome, "The promoters"), notes)
+        result = _describe_promoters(sequences, symbols, name_of(promoters or genome, "The promoters"), notes)
         if table is not None:
-            result = _join(_import_table(table), result, _name(table, "the table"), notes)
+            result = _join(_import_table(table), result, name_of(table, "the table"), notes)
     if motifs:
         result = _scan(result.merge(_describe_matrices(motifs)), motifs, settings, graph)
 
@@ -99,10 +98,6 @@ def scan_motifs(
         return loaded
     write_store(result, out, KIND, compute=lambda node: graph.compute(node, "Scanning"))
     return open_store(out, KIND)
-
-
-def _name(source: object, otherwise: str) -> str:
-    return str(source) if isinstance(source, str | os.PathLike) else otherwise
 
 
 def _describe_promoters(
@@ -151,7 +146,7 @@ def _score_block(block: dict[str, Any], scanner: dict[str, Any]) -> NDArray[np.f
 
 
 def _import_table(source: ExpressionSource) -> xr.Dataset:
-    table, name = read_expression(source), _name(source, "The table")
+    table, name = read_expression(source), name_of(source, "The table")
     for axis, what in (("gene", "row for the gene"), ("sample", "column for the TF")):
         ids = pd.Index(table[axis].values)
         if ids.has_duplicates:

@@ -36,7 +36,7 @@ def compare_with_null(
     expected, variance = _moments(scores, strata, sets)
     z = np.divide(observed - expected, np.sqrt(variance), out=np.zeros_like(observed), where=variance > 0)
     return VARIABLES.dataset(
-        method=sets.methods,
+        ranker=sets.methods,
         size=sets.sizes,
         observed=observed,
         expected=expected,

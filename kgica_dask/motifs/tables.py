@@ -18,7 +18,7 @@ def fewest_permutations(motifs: int) -> int:
 def enrichment_table(result: xr.Dataset) -> pd.DataFrame:
     """A row for each method, size and motif. Within one test the largest z comes first."""
     tests = result[["z", "p_value", "q_value", "observed", "expected"]]
-    table = tests.to_dataframe(["method", "size", "motif"]).reset_index()
+    table = tests.rename(ranker="method").to_dataframe(["method", "size", "motif"]).reset_index()
     order = np.lexsort((-table["z"].to_numpy(), np.arange(len(table)) // result.sizes["motif"]))
     return table.iloc[order][_COLUMNS].reset_index(drop=True)
 
@@ -26,11 +26,14 @@ def enrichment_table(result: xr.Dataset) -> pd.DataFrame:
 def top_motifs(result: xr.Dataset) -> pd.DataFrame:
     """The rows of the main method at the headline size."""
     summary = result.attrs["summary"]
-    return enrichment_table(result.sel({"method": [summary["method"]], "size": [summary["size"]]}))
+    return enrichment_table(result.sel(ranker=[summary["method"]], size=[summary["size"]]))
 
 
 def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
-    tables = {"enrichment.tsv": enrichment_table(result), "mean_p.tsv": result["mean_p"].to_dataframe().reset_index()}
+    tables = {
+        "enrichment.tsv": enrichment_table(result),
+        "mean_p.tsv": result["mean_p"].rename(ranker="method").to_dataframe().reset_index(),
+    }
     if "site_gene" in result:
         gene, motif, start = (result[name].values for name in ("site_gene", "site_motif", "site_start"))
         tables["sites.tsv"] = pd.DataFrame(

@@ -2,14 +2,14 @@
 
 from kgica_dask.io.variables import Variables
 
-_TEST = "method size motif"
+_TEST = "ranker size motif"
 _DECLARED = {
     "gene": ("gene", "The gene's id."),
     "symbol": ("gene", "The gene's name in the annotation, or else its id."),
     "motif": ("motif", "The matrix's id."),
     "name": ("motif", "The transcription factor."),
     "base": ("base", "The nucleotide."),
-    "method": ("method", "The ranking method, or 'list' for a gene list."),
+    "ranker": ("ranker", "The ranking method, or 'list' for a gene list."),
     "size": ("size", "The number of top genes in the set."),
     "score": ("gene motif", "The sum of (core + matrix similarity) / 2 over sites on both strands."),
     "gc": ("gene", "The share of G and C among the promoter's known bases."),
@@ -23,7 +23,7 @@ _DECLARED = {
     "p_value": (_TEST, "(b + 1) / (B + 1), where b of B random sets reach the observed sum (Eq. 7)."),
     "q_value": (_TEST, "Benjamini-Hochberg over the motifs of one method and size."),
     "chosen": ("motif", "Whether the motif counts in mean_p."),
-    "mean_p": ("method size", "The mean p-value of the chosen motifs (Fig. 13 of the paper)."),
+    "mean_p": ("ranker size", "The mean p-value of the chosen motifs (Fig. 13 of the paper)."),
     "mapped": ("motif", "Whether the motif's sites are listed."),
     "top_gene": ("top", "The best genes of the main method, by symbol."),
     "top_id": ("top", "Their ids in the motif store."),

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from kgica_dask.errors import listing
+from kgica_dask.io.variables import to_table
 
 _GENE_COLUMNS = ["rank", "score", "known", "symbol", "source", "in_test", "cluster"]
 _EVIDENCE_COLUMNS = ["rank_low", "rank_high", "top_frequency", "main_mode", "mode_sign", "misfit"]
@@ -22,15 +22,9 @@ _METHOD_COLUMNS = [
 ]
 
 
-def gene_names(values: xr.DataArray) -> NDArray[np.object_]:
-    """Each row's gene by the id map, or else its own id."""
-    ids = values["gene"].values.astype(object)
-    return np.where(values["symbol"].values == "", ids, values["symbol"].values) if "symbol" in values.coords else ids
-
-
 def ranking_table(result: xr.Dataset) -> pd.DataFrame:
     """Every gene, best first."""
-    table = _table(result, ["gene", *_GENE_COLUMNS, *_EVIDENCE_COLUMNS])
+    table = to_table(result, "gene", *(name for name in _GENE_COLUMNS + _EVIDENCE_COLUMNS if name in result))
     if "similar_gene" in result:
         names = np.append(result["symbol"].values.astype(object), "")[result["similar_gene"].values]
         table["similar_known"] = [", ".join(filter(None, each)) for each in names.tolist()]
@@ -40,18 +34,17 @@ def ranking_table(result: xr.Dataset) -> pd.DataFrame:
 
 
 def method_table(result: xr.Dataset) -> pd.DataFrame:
-    return _table(result, ["method", *_METHOD_COLUMNS])
+    return to_table(result, method="ranker", **{name: name for name in _METHOD_COLUMNS if name in result})
 
 
 def mode_table(result: xr.Dataset) -> pd.DataFrame:
     """The reported modes, with a column for each sample."""
     profiles = pd.DataFrame(result["mode_profile"].values, columns=result["sample"].values)
-    return pd.concat([_table(result, ["mode", "mode_weight", "mode_stability"]), profiles], axis=1)
+    return pd.concat([to_table(result, "mode", "mode_weight", "mode_stability"), profiles], axis=1)
 
 
 def match_table(result: xr.Dataset) -> pd.DataFrame:
-    names = ["name", "status", "gene", "source"]
-    return _table(result, [f"match_{name}" for name in names]).set_axis(names, axis=1)
+    return to_table(result, name="match_name", status="match_status", gene="match_gene", source="match_source")
 
 
 def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
@@ -81,7 +74,3 @@ def headline(result: xr.Dataset) -> str:
         misfits = pd.unique(result["symbol"].values[result["misfit"].values])
         lines.append(f"Known genes that don't fit the rest: {listing(misfits)}.")
     return "\n".join([*lines, f"Top new candidates: {listing(summary['top_candidates'], 10)}."])
-
-
-def _table(result: xr.Dataset, names: list[str]) -> pd.DataFrame:
-    return pd.DataFrame({name: result[name].values for name in names if name in result})

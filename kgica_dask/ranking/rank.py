@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from dask.delayed import Delayed
 
@@ -13,7 +12,7 @@ from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.io.expression import ExpressionSource
 from kgica_dask.io.genes import GeneSource
-from kgica_dask.io.identifiers import IdMapSource, Match
+from kgica_dask.io.identifiers import IdMapSource
 from kgica_dask.io.prepare import Expression, prepare_expression
 from kgica_dask.io.results import Analysis, describe
 from kgica_dask.io.samples import SheetSource
@@ -21,14 +20,14 @@ from kgica_dask.kernels.auc import Integers
 from kgica_dask.ranking import baselines
 from kgica_dask.ranking.consensus import consensus
 from kgica_dask.ranking.evaluation import evaluate, evaluate_test
-from kgica_dask.ranking.multiscale import best_count, multiscale
-from kgica_dask.ranking.output import files, gene_names, headline
+from kgica_dask.ranking.multiscale import multiscale
+from kgica_dask.ranking.output import files, headline
 from kgica_dask.ranking.pool import Pool, make_pool
-from kgica_dask.ranking.profiles import Profiles
+from kgica_dask.ranking.result import gene_arrays, headline_figures, overview
 from kgica_dask.ranking.settings import RankSettings
-from kgica_dask.ranking.significance import significance, summarise
+from kgica_dask.ranking.significance import significance
 from kgica_dask.ranking.study import Arrays, Study
-from kgica_dask.ranking.variables import label
+from kgica_dask.ranking.variables import VARIABLES
 
 Method = Callable[[Study, Pool], Delayed]
 """Builds a node with `score` per gene, held-out `percentile` as (run, known row), and any further result variables."""
@@ -42,7 +41,6 @@ METHODS: dict[str, Method] = {
     "variance": baselines.variance,
     "level": baselines.level,
 }
-TOP_PROFILES = 50
 
 
 def rank_genes(
@@ -75,9 +73,11 @@ def rank_genes(
     order = np.argsort(-scores[0], kind="stable")
     # Where two methods give a variable, the earlier one's stands.
     arrays: Arrays = {name: values for each in reversed(scored) for name, values in each.items()}
-    arrays |= {"method": np.array(list(methods), object), "method_score": scores, "score": scores[0]}
+    arrays |= {"ranker": np.array(list(methods), object), "method_score": scores, "score": scores[0]}
     arrays |= {"rank": np.argsort(order) + 1, **evaluate([each["percentile"] for each in scored], pool, settings.seed)}
-    arrays |= _genes(prepared, match, pool) | _overview(study.profiles, order) | design | study.details | convergence
+    arrays |= (
+        gene_arrays(prepared, match, pool) | overview(study.profiles, order) | design | study.details | convergence
+    )
     arrays |= tested or {}
     if "main_mode" in arrays:
         # The multi-scale method's clusters are numbered by its modes, which gave way to the consensus's.
@@ -88,8 +88,9 @@ def rank_genes(
         arrays["mode_profile"] = study.profiles.over_samples(arrays["mode_profile"])
         arrays["mode"] = np.arange(len(arrays["mode_profile"])) + 1
     inputs = {"expression": expression, "known": known, "test": test, "id_map": id_map, "samples": samples}
-    summary = _summary(arrays, study, pool)
-    return describe(label(arrays), "rank", summary=summary, settings=settings, inputs=inputs, notes=prepared.notes)
+    summary = headline_figures(arrays, study, pool)
+    result = VARIABLES.dataset(**arrays)
+    return describe(result, "rank", summary=summary, settings=settings, inputs=inputs, notes=prepared.notes)
 
 
 def _methods(
@@ -118,62 +119,6 @@ def _test_rows(prepared: Expression, test: GeneSource, pool: Pool) -> Integers:
     if len(rows) == pool["background"].sum():
         raise InputError("Every gene is a known gene or a test gene, so there is nothing to compare them with.")
     return rows
-
-
-def _genes(prepared: Expression, match: Match, pool: Pool) -> Arrays:
-    ids = prepared.values["gene"].values.astype(object)
-    source = np.full(len(ids), "", object)
-    matched = match.table[match.table["status"] == "matched"]
-    for lists, names in matched.groupby("source", sort=False)["name"]:
-        rows = prepared.index.match(names).rows
-        source[rows] = [f"{before}; {lists}" if before else lists for before in source[rows]]
-    return {
-        "gene": ids,
-        "symbol": gene_names(prepared.values),
-        "sample": prepared.values["sample"].values.astype(object),
-        "known": ~pool["background"],
-        "source": source,
-        "known_gene": ids[pool["rows"]],
-        **{f"match_{name}": match.table[name].to_numpy(object) for name in ("name", "status", "gene", "source")},
-    }
-
-
-def _overview(profiles: Profiles, order: Integers) -> Arrays:
-    """What a report needs of the matrix itself."""
-    variances, axes = np.linalg.eigh((profiles.x.T @ profiles.x).astype(np.float64))
-    leading = np.maximum(variances[::-1][:2], 0)
-    return {
-        "top_profile": profiles.over_samples(profiles.x[order[:TOP_PROFILES]]),
-        "sample_pc": profiles.over_samples(axes.T[::-1][:2]).T * np.sqrt(leading),
-        "pc_variance": leading / (profiles.variance.sum(dtype=float) * len(profiles.over_samples(profiles.x[0]))),
-    }
-
-
-def _summary(arrays: Arrays, study: Study, pool: Pool) -> dict[str, Any]:
-    order = np.argsort(arrays["rank"])
-    summary = {
-        "method": arrays["method"][0],
-        "auc": arrays["auc"][0],
-        "auc_interval": [arrays["auc_low"][0], arrays["auc_high"][0]],
-        "test_auc": arrays["test_auc"][0] if "test_auc" in arrays else None,
-        "p_value": None,
-        "n_clusters": None,
-        "auc_by_n_clusters": None,
-        "auc_by_method": dict(zip(arrays["method"], arrays["auc"], strict=True)),
-        "n_genes": len(order),
-        "n_samples": len(arrays["sample"]),
-        "n_known": pool["genes"].max() + 1,
-        "top_candidates": pd.unique(arrays["symbol"][order[pool["background"][order]]])[:10],
-    }
-    if "n_clusters" in arrays:
-        curve = dict(zip(arrays["n_clusters"], arrays["auc_by_restart"].mean(axis=0), strict=True))
-        summary["n_clusters"] = arrays["n_clusters"][best_count(arrays)]
-        summary["auc_by_n_clusters"] = [curve.get(count) for count in range(1, max(curve) + 1)]
-    if "null_auc" in arrays:
-        summary |= summarise(float(arrays["tested_auc"]), arrays["null_auc"])
-    if study.fits:
-        summary |= {"components": study.components, "fits_converged": arrays["fit_converged"].mean()}
-    return summary
 
 
 ANALYSIS = Analysis("rank", rank_genes, RankSettings, files, headline)

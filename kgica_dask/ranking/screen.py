@@ -14,26 +14,22 @@ from kgica_dask.io.genes import GeneSetSource, read_gene_sets
 from kgica_dask.io.identifiers import IdMapSource
 from kgica_dask.io.prepare import Expression, prepare_expression
 from kgica_dask.io.results import Analysis, describe
+from kgica_dask.io.variables import Variables, gene_names, to_table
 from kgica_dask.kernels.affinity import Pools
 from kgica_dask.kernels.auc import Integers
-from kgica_dask.kernels.pvalues import benjamini_hochberg, resampling_p
+from kgica_dask.kernels.pvalues import benjamini_hochberg
 from kgica_dask.kernels.random import batches
 from kgica_dask.ranking.consensus import gene_scores, held_out_percentiles
-from kgica_dask.ranking.output import gene_names
 from kgica_dask.ranking.pool import make_pool
+from kgica_dask.ranking.sequential import draw_for_sets, draws_needed, each_set, stack, stopped_p
 from kgica_dask.ranking.settings import ScreenSettings
-from kgica_dask.ranking.significance import BATCH, Null, as_high, null_aucs, null_model, tested_auc
+from kgica_dask.ranking.significance import Null, null_model
 from kgica_dask.ranking.study import Arrays, Study
-from kgica_dask.ranking.variables import label
 
 log = logging.getLogger(__name__)
 
 TASKS = 96
 """Sets are split into about this many batches, whatever the number of workers."""
-ENOUGH = 20
-"""A set's draws stop once this many did as well as it did (Besag and Clifford 1991)."""
-SMALLEST_Q = 0.01
-"""Draws go on until the best sets could reach this q-value."""
 
 VARIABLES = {
     "gene_set": ("gene_set", "Name of the set; the most significant comes first."),
@@ -79,13 +75,13 @@ def screen_gene_sets(
         graph.task(_score_sets, null, part, settings.folds, settings.repeats, settings.candidates, save=True)
         for part in parts
     ]
-    first = [graph.task(_test_sets, null, part, None, settings.permutations, save=True) for part in parts]
-    most = graph.task(_draws_needed, first)
-    final = [graph.task(_test_sets, null, *each, most, save=True) for each in zip(parts, first, strict=True)]
+    first = [graph.task(draw_for_sets, null, part, None, settings.permutations, save=True) for part in parts]
+    most = graph.task(draws_needed, first)
+    final = [graph.task(draw_for_sets, null, *each, most, save=True) for each in zip(parts, first, strict=True)]
     arrays = _join(*graph.compute((scored, final), "Screening"))
 
     draws, hits = arrays["permutations"], arrays.pop("hits")
-    arrays["p_value"] = np.array(list(map(_stopped_p, hits, draws)))
+    arrays["p_value"] = np.array(list(map(stopped_p, hits, draws)))
     arrays["q_value"] = benjamini_hochberg(arrays["p_value"])
     arrays["null_auc"] = arrays.pop("sum") / draws
     arrays["null_sd"] = np.sqrt(np.maximum(arrays.pop("squares") / draws - arrays["null_auc"] ** 2, 0))
@@ -105,7 +101,7 @@ def screen_gene_sets(
         "components": study.components,
     }
     inputs = {"expression": expression, "gene_sets": gene_sets, "id_map": id_map}
-    result = label(arrays, VARIABLES)
+    result = Variables(VARIABLES).dataset(**arrays)
     return describe(result, "screen", summary=summary, settings=settings, inputs=inputs, notes=prepared.notes)
 
 
@@ -127,13 +123,9 @@ def _match_sets(prepared: Expression, sets: dict[str, list[str]], min_size: int)
     return pools
 
 
-def _each(sets: Arrays) -> list[Integers]:
-    return np.split(sets["rows"], sets["starts"][1:-1])
-
-
 def _score_sets(null: Null, sets: Arrays, folds: int, repeats: int, n_candidates: int) -> Arrays:
     groups, records = null.affinity.groups, []
-    for rows in _each(sets):
+    for rows in each_set(sets):
         size = len(np.unique(groups[rows]))
         pool = make_pool(rows, groups, min(folds, size), repeats, null.seed)
         auc = held_out_percentiles(null.affinity, pool).mean(axis=0) @ pool["weights"]
@@ -142,7 +134,7 @@ def _score_sets(null: Null, sets: Arrays, folds: int, repeats: int, n_candidates
         best = _best_genes(left, groups, n_candidates)
         found = np.where(best < 0, np.nan, score[best])
         records.append({"size": size, "auc": auc, "candidate": best, "candidate_score": found})
-    return _stack(records)
+    return stack(records)
 
 
 def _best_genes(scores: Any, groups: Integers, count: int) -> Integers:
@@ -154,40 +146,6 @@ def _best_genes(scores: Any, groups: Integers, count: int) -> Integers:
     return np.pad(rows, (0, count - len(rows)), constant_values=-1)
 
 
-def _test_sets(null: Null, sets: Arrays, before: Arrays | None, most: int) -> Arrays:
-    """Go on drawing for each set until ENOUGH random pools did as well, or there are `most`."""
-    records = []
-    for place, rows in enumerate(_each(sets)):
-        record: dict[str, Any] = (
-            {"tested_auc": tested_auc(null, rows), "permutations": 0, "hits": 0, "sum": 0.0, "squares": 0.0}
-            if before is None
-            else {name: values[place] for name, values in before.items()}
-        )
-        while record["hits"] < ENOUGH and (done := int(record["permutations"])) < most:
-            start = done - done % BATCH
-            aucs = null_aucs(null, rows, range(start, min(start + BATCH, most)))[done - start :]
-            hits = record["hits"] + np.cumsum(as_high(record["tested_auc"], aucs))
-            aucs = aucs[: np.searchsorted(hits, ENOUGH) + 1]
-            record["hits"], record["permutations"] = hits[len(aucs) - 1], done + len(aucs)
-            record["sum"], record["squares"] = record["sum"] + aucs.sum(), record["squares"] + aucs @ aucs
-        records.append(record)
-    return _stack(records)
-
-
-def _stopped_p(hits: int, draws: int) -> float:
-    return hits / draws if hits == ENOUGH else float(resampling_p(hits, draws))
-
-
-def _draws_needed(tested: list[Arrays]) -> int:
-    """If k of n sets beat all B of their random pools, their q-value is n / (k (B + 1))."""
-    hits = np.concatenate([each["hits"] for each in tested])
-    return int(len(hits) / (max(np.sum(hits == 0), 1) * SMALLEST_Q))
-
-
-def _stack(records: list[dict[str, Any]]) -> Arrays:
-    return {name: np.array([record[name] for record in records]) for name in records[0]}
-
-
 def _join(*stages: list[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for parts in stages for name in parts[0]}
 
@@ -195,7 +153,7 @@ def _join(*stages: list[Arrays]) -> Arrays:
 def gene_set_table(result: xr.Dataset) -> pd.DataFrame:
     names = ["gene_set", "size", "auc", "p_value", "q_value", "null_auc", "permutations", "listed"]
     candidates = [", ".join(filter(None, each)) for each in result["candidate"].values.tolist()]
-    return pd.DataFrame({name: result[name].values for name in names} | {"top_candidates": candidates})
+    return to_table(result, *names).assign(top_candidates=candidates)
 
 
 def headline(result: xr.Dataset) -> str:

@@ -1,14 +1,13 @@
 """Every variable of a rank result, with its dimensions and meaning."""
 
-import xarray as xr
+from kgica_dask.io.variables import Variables
 
-from kgica_dask.ranking.study import Arrays
-
-VARIABLES = {
+_DECLARED = {
     "gene": ("gene", "The matrix's own id."),
     "symbol": ("gene", "The gene that the row measures; its id where there is no id map."),
     "sample": ("sample", "Sample name."),
-    "method": ("method", "Ranking method. The first is the one that ranking.tsv follows."),
+    # Not "method", which xarray's `sel` takes for an option of its own.
+    "ranker": ("ranker", "Ranking method. The first is the one that ranking.tsv follows."),
     "score": ("gene", "The first method's score; larger is better."),
     "rank": ("gene", "Place in the ranking, from 1."),
     "known": ("gene", "Whether the gene is in the pool."),
@@ -24,21 +23,21 @@ VARIABLES = {
     "misfit": ("gene", "Whether it is a known gene that the others rank below half of the background."),
     "tested_auc": ("", "The significance test's statistic: the pool's leave-one-out AUC."),
     "null_auc": ("null", "The same for each random pool, matched for level and variance."),
-    "method_score": ("method gene", "Each method's score."),
+    "method_score": ("ranker gene", "Each method's score."),
     "known_gene": ("known_gene", "Id of a row in the pool."),
-    "percentile": ("method known_gene", "Share of the background that the gene outscores when held out."),
-    "auc": ("method", "Held-out AUC, with every choice made inside the training folds."),
-    "auc_low": ("method", "Lower end of the AUC's 95% bootstrap interval over genes."),
-    "auc_high": ("method", "Upper end of that interval."),
-    "average_precision": ("method", "Average precision of the held-out genes."),
-    "recall_50": ("method", "Share of held-out genes that would be among the top 50 candidates."),
-    "recall_100": ("method", "The same for the top 100."),
-    "paired_p": ("method", "Two-sided sign-flip test over held-out genes against the first method."),
-    "ks_p": ("method", "The paper's one-sided K-S figure on ROC curves against the first method; not a valid test."),
+    "percentile": ("ranker known_gene", "Share of the background that the gene outscores when held out."),
+    "auc": ("ranker", "Held-out AUC, with every choice made inside the training folds."),
+    "auc_low": ("ranker", "Lower end of the AUC's 95% bootstrap interval over genes."),
+    "auc_high": ("ranker", "Upper end of that interval."),
+    "average_precision": ("ranker", "Average precision of the held-out genes."),
+    "recall_50": ("ranker", "Share of held-out genes that would be among the top 50 candidates."),
+    "recall_100": ("ranker", "The same for the top 100."),
+    "paired_p": ("ranker", "Two-sided sign-flip test over held-out genes against the first method."),
+    "ks_p": ("ranker", "The paper's one-sided K-S figure on ROC curves against the first method; not a valid test."),
     "fpr": ("fpr", "False positive rate."),
-    "roc": ("method fpr", "True positive rate of held-out genes, averaged over runs."),
-    "test_auc": ("method", "AUC of the final ranking on the test list."),
-    "test_roc": ("method fpr", "True positive rate on the test list."),
+    "roc": ("ranker fpr", "True positive rate of held-out genes, averaged over runs."),
+    "test_auc": ("ranker", "AUC of the final ranking on the test list."),
+    "test_roc": ("ranker fpr", "True positive rate on the test list."),
     "n_clusters": ("n_clusters", "Cluster count."),
     "auc_by_restart": ("restart n_clusters", "Held-out AUC of the paper's score at a fixed cluster count."),
     "times_chosen": ("n_clusters", "Outer folds whose inner folds chose this count."),
@@ -65,11 +64,4 @@ VARIABLES = {
     "match_gene": ("match", "The ids that it matched, or might mean."),
     "match_source": ("match", "The lists that hold it."),
 }
-
-
-def label(arrays: Arrays, declared: dict[str, tuple[str, str]] = VARIABLES) -> xr.Dataset:
-    variables = {
-        name: xr.Variable(declared[name][0].split(), values, {"description": declared[name][1]})
-        for name, values in arrays.items()
-    }
-    return xr.Dataset(variables).set_coords({"symbol"} & set(variables))
+VARIABLES = Variables(_DECLARED, coordinates=("symbol",))

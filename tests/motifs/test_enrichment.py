@@ -26,8 +26,8 @@ def ranking_of(scores, genes=None, known=(), symbols=None):
     genes = GENES[: np.shape(scores)[1]] if genes is None else genes
     methods = [f"r{at}" for at in range(len(scores))]
     return xr.Dataset(
-        {"method_score": (("method", "gene"), scores), "known": ("gene", np.isin(genes, known))},
-        {"gene": genes, "symbol": ("gene", genes if symbols is None else symbols), "method": methods},
+        {"method_score": (("ranker", "gene"), scores), "known": ("gene", np.isin(genes, known))},
+        {"gene": genes, "symbol": ("gene", genes if symbols is None else symbols), "ranker": methods},
         {"summary": {"method": methods[-1]}},
     )
 
@@ -45,7 +45,7 @@ def planted():
 def test_uniform_null_equals_exact_enumeration():
     rng = np.random.default_rng(0)
     tenths = np.column_stack([rng.integers(-3, 8, (11, 70)), np.zeros(11, int), np.full(11, 7)])
-    result = enrich_motifs(GENES[:5], store_of(tenths / 10), sizes=[1, 3, 5], permutations=40_000).squeeze("method")
+    result = enrich_motifs(GENES[:5], store_of(tenths / 10), sizes=[1, 3, 5], permutations=40_000).squeeze("ranker")
     for size in (1, 3, 5):
         sums = np.array([tenths[list(subset)].sum(axis=0) for subset in combinations(range(11), size)])
         test = result.sel(size=size)
@@ -69,7 +69,7 @@ def test_matched_null_equals_exact_enumeration():
         low = sum(gene < 16 for gene in order[:size])
         subsets = product(combinations(range(16), low), combinations(range(16, 32), size - low))
         sums = scores[[a + b for a, b in subsets]].sum(axis=1)
-        observed, test = scores[order[:size]].sum(axis=0), result.sel({"method": method, "size": size})
+        observed, test = scores[order[:size]].sum(axis=0), result.sel({"ranker": method, "size": size})
         assert_within_sampling_error(test["p_value"].values, (sums >= observed).mean(axis=0), 40_000)
         np.testing.assert_allclose(test["z"], (observed - sums.mean(axis=0)) / sums.std(axis=0))
 
@@ -169,7 +169,7 @@ def test_a_list_with_its_background():
 def test_the_curve_and_the_map_follow_the_chosen_tfs(planted):
     named = planted.assign_coords(name=planted["name"].where(planted["name"] != "DECOY3", "FOS::JUN"))
     result = enrich_motifs(ranking_of([np.arange(600.0), -np.arange(600.0)]), named, tfs="planted,Jun,NONE")
-    assert result["method"].values.tolist() == ["r1", "r0"]
+    assert result["ranker"].values.tolist() == ["r1", "r0"]
     np.testing.assert_allclose(result["mean_p"], result["p_value"].sel(motif=["PLANTED", "DECOY3"]).mean("motif"))
     assert {"PLANTED"} <= set(files(result)["sites.tsv"]["motif"]) <= {"PLANTED", "DECOY3"}
     assert "TFs without a matrix: NONE." in result.attrs["notes"]

@@ -31,7 +31,7 @@ def test_bad_input_names_the_cause(table, known, options, message):
 
 
 def test_the_command_exits_with_2_and_leaves_nothing(kgica, tmp_path):
-    TABLE.astype(object).mask(TABLE == TABLE.iloc[3, 2], "oops").to_csv(tmp_path / "matrix.csv")
+    TABLE.astype(object).mask(TABLE.iloc[3, 2] == TABLE, "oops").to_csv(tmp_path / "matrix.csv")
     (tmp_path / "known.txt").write_text("\n".join(PLANTED.known))
     done = kgica("rank", "matrix.csv", "--known", "known.txt", "--out", "out", status=2, cwd=tmp_path)
     assert "oops" in done.stderr
@@ -49,7 +49,7 @@ def test_gaps_constants_duplicates_and_tiny_clusters_just_work(cluster_by):
     result = rank_genes(table, PLANTED.known, clusters=40, cluster_by=cluster_by, **QUICK)
     assert np.isfinite(result["method_score"]).all()
     assert result["fit_rank"].min() < 5
-    scores = result["method_score"].sel({"method": "multiscale"})
+    scores = result["method_score"].sel(ranker="multiscale")
     assert len(np.unique(scores.sel(gene=others[30:61]))) == 1
     assert not scores.sel(gene=others[:30]).any()
 

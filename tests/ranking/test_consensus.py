@@ -31,7 +31,7 @@ def test_the_default_finds_the_rest_of_the_module_and_says_so(result):
 
 def test_one_method_runs_alone(result):
     alone = consensus()
-    assert list(alone["method"].values) == ["consensus"]
+    assert list(alone["ranker"].values) == ["consensus"]
     assert alone.attrs["summary"]["p_value"] is None
     np.testing.assert_array_equal(alone["score"], result["score"])
 

@@ -8,7 +8,7 @@ from kgica_dask.simulate.timecourse import simulate_timecourse
 from kgica_dask.simulate.tumours import simulate_tumours
 
 # Names that HTML, matplotlib's mathematics and its legends would each misread. Every name gets one of them.
-AWKWARD = ["<script>", "</script><img src=x>", r"$\bad{$", "_hidden", "a&amp;b", "{{7*7}}"]
+AWKWARD = ["<script>", "</script><img src=x>", r"$\bad{$", "_hidden", "a&amp b", "{{7*7}}"]
 
 
 def awkward(names):

@@ -93,9 +93,9 @@ def _genes(result: xr.Dataset) -> Table:
 
 def _methods_table(result: xr.Dataset) -> Table:
     return Table(
-        "Held-out figures beside standard classifiers" if result.sizes["method"] > 1 else "Held-out figures",
+        "Held-out figures beside standard classifiers" if result.sizes["classifier"] > 1 else "Held-out figures",
         [
-            words("Method", result["method"]),
+            words("Method", result["classifier"]),
             numbers("Accuracy", result["accuracy"], ".3f"),
             numbers("Balanced accuracy", result["balanced_accuracy"], ".3f", "the mean of the classes' accuracies."),
             numbers("AUC", result["auc"], ".3f"),

@@ -38,7 +38,7 @@ def page(result: xr.Dataset) -> Page:
         evidence.append(
             Plot(plots.z_by_size, "How far down the list does it hold?", "The top motifs, in ever longer gene lists.")
         )
-    if result.sizes["size"] * result.sizes["method"] > 1:
+    if result.sizes["size"] * result.sizes["ranker"] > 1:
         chosen = int(result["chosen"].sum())
         reading = (
             "Most motifs are irrelevant to any one process, so name the factors that you expect with --tfs before you "

@@ -128,7 +128,7 @@ def page(result: xr.Dataset) -> Page:
 
     def drawable(plots: list[tuple[str, Plot]]) -> list[Plot | Table]:
         absent = {"auc_by_restart", "times_chosen"} if result.sizes.get("n_clusters") == 1 else set()
-        absent |= {"auc"} if result.sizes["method"] == 1 else set()
+        absent |= {"auc"} if result.sizes["ranker"] == 1 else set()
         if "similar_gene" in result and not np.any(result["similar_gene"].values[~result["known"].values] >= 0):
             absent.add("similar_gene")
         return [plot for name, plot in plots if name in result and name not in absent]
@@ -196,7 +196,7 @@ def _cautions(result: xr.Dataset) -> list[str]:
     better = (result["auc"].values > summary["auc"]) & (result["paired_p"].values < 0.05)
     if better.any():
         cautions.append(
-            f"On these genes, {listing(result['method'].values[better])} did better than {summary['method']}."
+            f"On these genes, {listing(result['ranker'].values[better])} did better than {summary['method']}."
         )
     return cautions
 
@@ -204,7 +204,7 @@ def _cautions(result: xr.Dataset) -> list[str]:
 def _methods(result: xr.Dataset) -> list[str]:
     summary, settings = result.attrs["summary"], result.attrs["settings"]
     name, score = _SCORES[summary["method"]]
-    others = [f"{each} [storey2005]" if each == "edge" else each for each in result["method"].values[1:]]
+    others = [f"{each} [storey2005]" if each == "edge" else each for each in result["ranker"].values[1:]]
     sentences = [
         preparation(result),
         f"We ranked {summary['n_genes']:,} genes in {summary['n_samples']:,} samples by {name}, with "

@@ -68,9 +68,9 @@ def motif_scores(result: xr.Dataset, motifs: int = 15) -> Figure:
 @plot
 def mean_p_by_size(result: xr.Dataset) -> Figure:
     """Each method's mean p-value over the chosen motifs, against the number of top genes (Fig. 13 of Chen et al.)."""
-    legend = [(label(method), series(number)) for number, method in enumerate(result["method"].values)]
+    legend = [(label(method), series(number)) for number, method in enumerate(result["ranker"].values)]
     figure, axes = chart("Top genes tested", "Mean p-value", legend=legend)
-    for number, curve in enumerate(result["mean_p"].transpose("method", "size").values):
+    for number, curve in enumerate(result["mean_p"].transpose("ranker", "size").values):
         axes.plot(result["size"].values, curve, **series(number), zorder=3 - number / 100)
     return figure
 
@@ -81,7 +81,7 @@ def z_by_size(result: xr.Dataset, motifs: int = 5) -> Figure:
     best = _best(result)[:motifs]
     legend = [(name, series(number)) for number, name in enumerate(_names(result)[best])]
     figure, axes = chart("Top genes tested", "z-score", legend=legend)
-    for number, curve in enumerate(result["z"].sel({"method": result.attrs["summary"]["method"]}).values.T[best]):
+    for number, curve in enumerate(result["z"].sel(ranker=result.attrs["summary"]["method"]).values.T[best]):
         axes.plot(result["size"].values, curve, **series(number))
     return figure
 
@@ -110,7 +110,8 @@ def promoter_map(result: xr.Dataset, motifs: int = 5, genes: int = 20) -> Figure
 
 
 def _headline_test(result: xr.Dataset) -> xr.Dataset:
-    return result.sel({name: result.attrs["summary"][name] for name in ("method", "size")})
+    summary = result.attrs["summary"]
+    return result.sel(ranker=summary["method"], size=summary["size"])
 
 
 def _best(result: xr.Dataset) -> Array:

@@ -11,8 +11,8 @@ from kgica_dask.report.style import BLUE, DASHED, GREY, PALE, RED, chart, label,
 @plot
 def roc_curves(result: xr.Dataset, test: bool = False) -> Figure:
     """Every method's ROC curve on held-out known genes or, with `test`, on the independent test list."""
-    styles = [series(number, marker="", linewidth=1.2 if number else 2.2) for number in range(len(result.method))]
-    legend = list(zip(map(label, result["method"].values), styles, strict=True))
+    styles = [series(number, marker="", linewidth=1.2 if number else 2.2) for number in range(len(result.ranker))]
+    legend = list(zip(map(label, result["ranker"].values), styles, strict=True))
     found = "Share of test genes found" if test else "Share of held-out genes found"
     figure, axes = chart("Share of other genes passed (false positive rate)", found, legend=legend)
     axes.plot([0, 1], [0, 1], color=PALE, linewidth=1)
@@ -30,8 +30,8 @@ def roc_curves_on_test_list(result: xr.Dataset) -> Figure:
 @plot
 def auc_by_method(result: xr.Dataset) -> Figure:
     """Each method's held-out AUC with its 95% interval."""
-    rows = range(result.sizes["method"])
-    figure, axes = row_chart("Held-out AUC", [label(name) for name in result["method"].values], row=0.3)
+    rows = range(result.sizes["ranker"])
+    figure, axes = row_chart("Held-out AUC", [label(name) for name in result["ranker"].values], row=0.3)
     colours = [BLUE, *[GREY] * (len(rows) - 1)]
     axes.axvline(0.5, color=PALE, linewidth=1)
     axes.hlines(rows, result["auc_low"].values, result["auc_high"].values, colours)
