@@ -5,7 +5,6 @@ Three views are ridge smoothers, which find broad trends; the fourth finds small
 
 import numpy as np
 from dask.delayed import Delayed
-from numpy.typing import NDArray
 from scipy import sparse
 
 from kgica_dask.kernels.affinity import Affinity
@@ -103,33 +102,42 @@ def _neighbours(ranks: Floats, part: range) -> Arrays:
     return {"rows": nearest(ranks, rows, count) if rows else np.empty((0, count), np.int32)}
 
 
-def _neighbour_links(neighbours: NDArray[np.int32], groups: Integers) -> sparse.coo_array:
-    """Each row's weights on its neighbours and on those who count it as one: they fall with rank, and sum to one."""
-    n_rows, count = neighbours.shape
-    weights = (groups[neighbours] != groups[:, None]) / (np.arange(count, dtype=np.float32) + np.float32(count / 8))
-    links = sparse.csr_array((weights.ravel(), neighbours.ravel(), np.arange(n_rows + 1) * count), (n_rows, n_rows))
+def _neighbour_links(neighbours: list[Arrays], rows: Integers, groups: Integers) -> sparse.csr_array:
+    """Column j holds gene j's weights on its neighbours and on those who count it as one, which fall with rank.
+
+    Each column sums to the same. This is the largest array of a run, so it keeps to 32 bits.
+    """
+    size, count, groups = len(groups), neighbours[0]["rows"].shape[1], groups.astype(np.int32)
+    columns = np.concatenate([rows.astype(np.int32)[part["rows"]] for part in neighbours])
+    weights = (groups[columns] != groups[rows, None]) / (np.arange(count, dtype=np.float32) + np.float32(count / 8))
+    starts = (np.searchsorted(rows, np.arange(size + 1)) * count).astype(np.int32)
+    links = sparse.csr_array((weights.ravel(), columns.ravel(), starts), (size, size))
+    del columns, weights
     links = links + links.T
-    links.data /= np.repeat(links.sum(axis=1), np.diff(links.indptr))
-    return sparse.coo_array(links)
+    links.data /= links.sum(axis=1)[links.indices]
+    links.data *= NEIGHBOUR_WEIGHT * len(rows) / max(float(np.linalg.norm(links.data)), 1e-30)
+    return links
+
+
+def _same_gene(features: Floats, groups: Integers) -> sparse.csr_array:
+    """The affinity that the features give to rows of one gene, which must be taken away again."""
+    rows = np.arange(len(groups), dtype=np.int32)
+    genes = sparse.csr_array((np.ones(len(rows), np.float32), (rows, groups.astype(np.int32))))
+    same = (genes @ genes.T).tocoo()
+    for part in batches(same.nnz, 8192):
+        at = slice(part.start, part.stop)
+        same.data[at] = np.einsum("ij,ij->i", features[same.row[at]], features[same.col[at]])
+    return sparse.csr_array(same)
 
 
 def _assemble(x: Floats, groups: Integers, views: list[Floats], neighbours: list[Arrays]) -> Affinity:
     rows, groups = _varying(x), np.unique(groups, return_inverse=True)[1]
+    near = _neighbour_links(neighbours, rows, groups)
     features = np.zeros((len(x), sum(view.shape[1] for view in views)), np.float32)
-    features[rows] = np.hstack(views)
-    near = _neighbour_links(np.concatenate([part["rows"] for part in neighbours]), groups[rows])
-    near.data *= NEIGHBOUR_WEIGHT * len(rows) / max(float(np.linalg.norm(near.data)), 1e-30)
-
-    genes = sparse.csr_array((np.ones(len(x), np.int8), (np.arange(len(x)), groups)))
-    same = (genes @ genes.T).tocoo()
-    own = [
-        np.einsum("ij,ij->i", features[same.row[part.start : part.stop]], features[same.col[part.start : part.stop]])
-        for part in batches(same.nnz, 8192)
-    ]
-    places = rows.astype(np.int32)
-    sources, targets = np.concatenate([places[near.col], same.col]), np.concatenate([places[near.row], same.row])
-    links = sparse.csr_array((np.concatenate([near.data, -np.concatenate(own)]), (sources, targets)), (len(x), len(x)))
-
+    for view, end in zip(views, np.cumsum([view.shape[1] for view in views]), strict=True):
+        features[rows, end - view.shape[1] : end] = view
+    links = near - _same_gene(features, groups)
     offsets = np.full(len(x), CONSTANT_SCORE, np.float32)
     offsets[rows] = 0
-    return Affinity(features, links.indptr.astype(np.intp), links.indices.astype(np.int32), links.data, groups, offsets)
+    targets = links.indices.astype(np.int32, copy=False)
+    return Affinity(features, links.indptr.astype(np.intp), targets, links.data, groups, offsets)
