@@ -2,7 +2,7 @@
 
     python -m benchmarks.suite [SIZE ...]
 
-It needs no data, and about a quarter of an hour on two cores. Runs write their output folder, without a report.
+It needs no data, and about 20 minutes on two cores. Runs write their output folder, without a report.
 """
 
 import json

@@ -15,7 +15,7 @@ SEED = 7301
 
 @dataclass(frozen=True)
 class Size:
-    genes: int = 12_000
+    genes: int = 6000
     samples: int = 24
     pool: int = 100
     sets: int = 50
@@ -28,9 +28,9 @@ class Size:
 
 _SHAPE = Size(ranking_only=True)
 SIZES = {
-    "small": Size(genes=1200, samples=12, pool=30, sets=10, motifs=20, patients=30),
+    "small": Size(genes=600, samples=12, pool=30, sets=10, motifs=20, patients=30),
     "usual": Size(),
-    "tenfold": Size(genes=120_000),
+    "tenfold": Size(genes=60_000),
     "2,000 samples": replace(_SHAPE, samples=2000),
     "300 genes": replace(_SHAPE, genes=300, pool=20),
     "pool of 15": replace(_SHAPE, pool=15),
@@ -41,9 +41,15 @@ SIZES = {
 
 
 def write_inputs(size: Size, folder: Path) -> None:
-    module = max(size.pool * 3 // 2, size.genes // 50)
+    module = max(size.pool * 5 // 4, size.genes // 50)
     planted = simulate_expression(
-        size.genes, size.samples, n_modules=4, module_size=module, n_known=size.pool, signal=0.7, seed=SEED
+        size.genes,
+        size.samples,
+        n_modules=min(4, size.genes // module),
+        module_size=module,
+        n_known=size.pool,
+        signal=0.7,
+        seed=SEED,
     )
     table = planted.expression.to_pandas()
     table.to_csv(folder / "expression.tsv", sep="\t", float_format="%.3f")

@@ -64,7 +64,7 @@ class Graph:
     def share(self, value: Any) -> Delayed:
         """One node for a big value that many tasks read: an array, or a dict of arrays."""
         key = f"shared-{tokenize(value)}"
-        self._shared[key], self._tasks[key] = value, DataNode(key, value)
+        self._shared[key], self._tasks[key] = value, _Shared(key, value)
         return Delayed(key, self._tasks)
 
     def task(self, function: Callable[..., Any], *args: Any, save: bool = False) -> Delayed:
@@ -90,7 +90,11 @@ class Graph:
         if all(isinstance(each, Delayed) and each.dask is self._tasks for each in collections):
             keys = [each.key for each in collections]
             return repack(self._run(label, cull(self._tasks, keys)[0], keys))[0]
-        return dask.base.compute(nodes, scheduler=lambda g, keys: self._run(label, dict(g.__dask_graph__()), keys))[0]
+        return dask.base.compute(nodes, scheduler=self.scheduler(label))[0]
+
+    def scheduler(self, label: str) -> Callable[..., Any]:
+        """For libraries that compute Dask collections themselves."""
+        return lambda graph, keys, **_: self._run(label, dict(graph.__dask_graph__()), keys)
 
     def _argument(self, value: Any) -> Any:
         """All nodes share one dict of tasks. `dask.delayed` would merge their graphs at every call, at 1 ms each."""
@@ -141,6 +145,12 @@ def _token(value: Any) -> str:
     if type(value) is list:
         return f"[{','.join(map(_token, value))}]"
     return repr(value) if type(value) in (int, float, bool, str, range, NoneType) else tokenize(value)
+
+
+class _Shared(DataNode):
+    """Fused with a task of a Dask array, the value would lose its key and travel inside the graph."""
+
+    block_fusion = True
 
 
 class _LostCheckpoint(Exception):

@@ -28,11 +28,11 @@ _KEYS = {"name": "default", "separator": "."}  # No folder per row of chunks: cl
 _ARRAY_FILE = re.compile(r".+/(zarr\.json|c(\.\d+)*)")
 
 
-def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Callable[[Any], Any] | None = None) -> str:
+def write_store(dataset: xr.Dataset, url: Location, kind: str, *, scheduler: Callable[..., Any] | None = None) -> str:
     """Write a Dataset and return its hash. An older store of the same kind is replaced once the new one is whole.
 
     Dask-backed variables stream chunk by chunk, and keep their chunks; others may name theirs in `encoding`.
-    `compute` runs the graph, as in `lambda node: graph.compute(node, "Scanning")`.
+    They run on `scheduler`, as from `Graph.scheduler`.
     """
     url = absolute(url)
     check_replaceable(url, kind)
@@ -40,7 +40,7 @@ def write_store(dataset: xr.Dataset, url: Location, kind: str, *, compute: Calla
     with locked(f"{url}.lock", url) as check_lock:
         remove(staged)
         try:
-            _write_arrays(dataset, staged, compute)
+            _write_arrays(dataset, staged, scheduler)
             keys = sorted(key for key in _files(staged) if _ARRAY_FILE.fullmatch(key))
             digest = write_record(staged, kind, keys)
         except BaseException:
@@ -100,13 +100,11 @@ def _storable(dataset: xr.Dataset) -> xr.Dataset:
     return dataset
 
 
-def _write_arrays(dataset: xr.Dataset, url: str, compute: Callable[[Any], Any] | None) -> None:
+def _write_arrays(dataset: xr.Dataset, url: str, scheduler: Callable[..., Any] | None) -> None:
     options: dict[str, Any] = {"zarr_format": 3, "consolidated": False, "write_empty_chunks": True}
     (fs, path), is_lazy = locate(url), any(variable.chunks for variable in dataset.variables.values())
-    if is_lazy and compute:
-        compute(dataset.to_zarr(zarr_store(url), compute=False, **options))
-    elif is_lazy or "file" in fs.protocol:
-        dataset.to_zarr(zarr_store(url), **options)
+    if is_lazy or "file" in fs.protocol:
+        dataset.to_zarr(zarr_store(url), chunkmanager_store_kwargs={"scheduler": scheduler}, **options)
     else:  # Xarray would wait for a dozen requests for each variable in turn.
         files: dict[str, Any] = {}
         dataset.to_zarr(MemoryStore(files), **options)

@@ -140,7 +140,7 @@ def _add_links(
 def leave_one_out_aucs(affinity: Affinity, pools: Pools, background: Sample) -> NDArray[np.float64]:
     """How often a pool's gene, scored by the others, beats a background row from outside the pool."""
     out = np.empty(len(pools.starts) - 1)
-    _aucs(np.array(pools.starts), *score_pools(affinity, pools, background), out)  # type: ignore[call-arg]
+    _aucs(np.array(pools.starts), *score_pools(affinity, pools, background), out)
     return out
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
+from numba.cpython.unsafe import numbers
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,6 +19,10 @@ _INLINED: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+
+# Callers leave out an intrinsic's first parameter, which numba's own annotations don't say.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
+trailing_zeros: Callable[..., int] = numbers.trailing_zeros
 
 
 def kernel(function: F) -> F:

@@ -29,7 +29,7 @@ def principal_scores(x: Floats | sparse.csr_array, most: int, rng: np.random.Gen
     mean = np.asarray(sample.mean(axis=0, dtype=np.float64), np.float32)
     if n_columns <= EXACT_COLUMNS:
         basis = None
-        reduced = (sample.toarray() if sparse.issparse(sample) else sample) - mean  # type: ignore[union-attr]
+        reduced = (sample.toarray() if sparse.issparse(sample) else sample) - mean
     else:
         # Subspace iteration (Halko et al. 2011); the columns are centred inside each product.
         basis = rng.standard_normal((n_columns, 2 * most), np.float32)

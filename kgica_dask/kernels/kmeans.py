@@ -4,10 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from kgica_dask.kernels.compiled import inlined, kernel
+from kgica_dask.kernels.compiled import inlined, kernel, trailing_zeros
 from kgica_dask.kernels.lanes import WIDTH, differing, fma, if_less, load, spread, store, total
 from kgica_dask.kernels.tiles import Floats, aligned, combine, tile
 

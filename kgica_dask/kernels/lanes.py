@@ -10,16 +10,15 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
+
+from kgica_dask.kernels.compiled import intrinsic
 
 WIDTH = 64
 PARTIALS = 16
 """Partial sums that `accumulate` keeps: one register's worth, so that a matrix of them fits the cache."""
-
-# Callers leave out an intrinsic's first parameter, which numba's own annotations don't say.
-intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, WIDTH)

@@ -10,10 +10,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kgica_dask.kernels.compiled import kernel
+from kgica_dask.kernels.compiled import intrinsic, kernel
 
 LANES = 64
 """Motifs summed at a time: few enough for their scores over all genes to stay in the processor's cache."""
@@ -114,7 +113,7 @@ def _add_rows_code(context: Any, builder: Any, signature: Any, arguments: Any) -
     builder.store(builder.load(held), total, align=4)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _add_rows(_: Any, rows: Any, genes: Any, slots: Any, total: Any, start: Any, stop: Any) -> Any:
     """total += rows[genes[slots[start:stop]]].sum(axis=0), held in vector registers, which numba's loops won't do."""
     return types.void(rows, genes, slots, total, types.int64, types.int64), _add_rows_code

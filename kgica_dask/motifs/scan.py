@@ -94,9 +94,9 @@ def scan_motifs(
     summary = {"n_genes": result.sizes["gene"], "n_motifs": result.sizes["motif"]}
     result = describe(result, KIND, summary=summary, settings=settings, inputs=inputs, notes=notes)
     if out is None:
-        loaded: xr.Dataset = graph.compute(result, "Scanning")
-        return loaded
-    write_store(result, out, KIND, compute=lambda node: graph.compute(node, "Scanning"))
+        result["score"].data = graph.compute(result["score"].data, "Scanning")
+        return result
+    write_store(result, out, KIND, scheduler=graph.scheduler("Scanning"))
     return open_store(out, KIND)
 
 

@@ -111,9 +111,9 @@ def _neighbour_links(neighbours: list[Arrays], rows: Integers, groups: Integers)
     columns = np.concatenate([rows.astype(np.int32)[part["rows"]] for part in neighbours])
     weights = (groups[columns] != groups[rows, None]) / (np.arange(count, dtype=np.float32) + np.float32(count / 8))
     starts = (np.searchsorted(rows, np.arange(size + 1)) * count).astype(np.int32)
-    links = sparse.csr_array((weights.ravel(), columns.ravel(), starts), (size, size))
+    links: sparse.csr_array = sparse.csr_array((weights.ravel(), columns.ravel(), starts), (size, size))
     del columns, weights
-    links = links + links.T
+    links = sparse.csr_array(links + links.T)
     links.data /= links.sum(axis=1)[links.indices]
     links.data *= NEIGHBOUR_WEIGHT * len(rows) / max(float(np.linalg.norm(links.data)), 1e-30)
     return links

@@ -37,7 +37,12 @@ def test_workers_save_and_report_progress(two_process_client, tmp_path):
     assert sums(Graph(Execution(checkpoints=tmp_path)), pause=0.2) == pids
 
 
-def test_the_graph_does_not_grow_with_shared_values(two_process_client):
+def scan(size, out=None):
+    kgica_dask.scan_motifs({"a": "A" * size, "b": "ACGTACGT"}, {"m": np.eye(4)[[0, 1, 2, 3, 0, 1]]}, out=out)
+
+
+@pytest.mark.parametrize("job", ["sums", "scan", "scan to a store"])
+def test_the_graph_does_not_grow_with_shared_values(job, two_process_client, tmp_path):
     class Sizes(SchedulerPlugin):
         name = "sizes"
 
@@ -47,9 +52,9 @@ def test_the_graph_does_not_grow_with_shared_values(two_process_client):
 
     with two_process_client() as client:
         client.register_plugin(Sizes())
-        for size in (10, 1_000_000):
-            sums(Graph(), size)
-        small, large = (size for _, size in client.get_events("sizes"))
+        for size in (100_000, 900_000):
+            sums(Graph(), size) if job == "sums" else scan(size, None if job == "scan" else tmp_path / f"{size}.zarr")
+        small, large = (size for _, size in client.get_events("sizes")[-2:])
         client.unregister_scheduler_plugin("sizes")
     assert abs(large - small) < 100
 

@@ -1,4 +1,5 @@
 import dask.array as da
+import dask.core
 import numpy as np
 import pytest
 import xarray as xr
@@ -97,7 +98,14 @@ def test_a_failed_write_keeps_the_old_store(tmp_path):
 
 def test_chunks_that_never_arrive_leave_no_store(tmp_path):
     with pytest.raises(OSError, match="did not arrive"):
-        write_store(example(), tmp_path / "a.zarr", "expression", compute=lambda node: None)
+        write_store(
+            example(),
+            tmp_path / "a.zarr",
+            "expression",
+            scheduler=lambda graph, keys, **_: dask.core.get(
+                dict.fromkeys(dask.core.flatten(keys), np.zeros((0, 0))), keys
+            ),
+        )
     assert not list(tmp_path.iterdir())
 
 
