@@ -39,7 +39,7 @@ class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
         Method | None, Meta(description="Run this method alone. Default: the best one, with baselines and a test.")
     ] = None
     repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 10
-    permutations: Annotated[int, Meta(ge=20, description="Matched random pools in the significance test.")] = 999
+    permutations: Annotated[int, Meta(ge=1, description="Matched random pools in the significance test.")] = 999
     time: Annotated[str | None, Meta(description="The sample sheet's column of times, for the edge baseline.")] = None
     group: Annotated[str | None, Meta(description="The sample sheet's column of groups or series.")] = None
     individual: Annotated[str | None, Meta(description="The sample sheet's column of donors or subjects.")] = None

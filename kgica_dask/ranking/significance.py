@@ -93,12 +93,15 @@ def as_high(observed: float, null: NDArray[np.float64]) -> NDArray[np.bool_]:
 def summarise(observed: float, null: NDArray[np.float64]) -> dict[str, Any]:
     p = float(resampling_p(as_high(observed, null).sum(), len(null)))
     figures = f"p = {p:.3g}; leave-one-out AUC {observed:.2f}, matched random pools {null.mean():.2f}"
-    sentence = (
-        f"The known genes share a signal beyond their expression level and variance ({figures})."
-        if p < 0.05
-        else "The known genes show no signal beyond their expression level and variance, "
-        f"so don't rely on this ranking ({figures})."
-    )
+    if p < 0.05:
+        sentence = f"The known genes share a signal beyond their expression level and variance ({figures})."
+    elif resampling_p(0, len(null)) >= 0.05:
+        sentence = f"Too few random pools to tell signal from chance: raise --permutations ({figures})."
+    else:
+        sentence = (
+            "The known genes show no signal beyond their expression level and variance, "
+            f"so don't rely on this ranking ({figures})."
+        )
     return {"p_value": p, "null_auc_mean": null.mean(), "significance": sentence}
 
 

@@ -42,6 +42,7 @@ def test_a_test_too_short_to_pass_is_no_evidence_against():
 
     made = simulate_expression(300, 8, n_modules=2, module_size=20, n_known=10, signal=9)
     ranking = kgica_dask.rank_genes(made.expression, made.known, restarts=1, clusters=2, folds=3, permutations=9)
+    assert "Too few random pools" in ranking.attrs["summary"]["significance"]
     assert "p cannot fall below 0.05" in rank.page(ranking).answer[0]
 
     genes = [f"g{at}" for at in range(100)]
