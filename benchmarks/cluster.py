@@ -101,9 +101,9 @@ def speedup():
 
     def run(workers=None):
         execution = Execution(workers=workers)
-        return rank_genes(study.expression, study.known, method="multiscale", restarts=6, execution=execution)
+        return rank_genes(study.expression, study.known, method="multiscale", restarts=40, execution=execution)
 
-    header("Long run: multiscale, 54,675 x 40", "One worker, s", "Two, s", "Speed-up")
+    header("Multiscale, 54,675 x 40, 40 restarts", "One worker, s", "Two, s", "Speed-up")
     warm_up()
     one, two = (time_call(lambda workers=workers: run(workers)).seconds for workers in (1, 2))
     row("Threads", one, two, one / two)

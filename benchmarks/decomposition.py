@@ -5,6 +5,7 @@ python -m benchmarks.decomposition
 
 from functools import partial
 
+import numba
 import numpy as np
 from sklearn.decomposition import FastICA
 from threadpoolctl import threadpool_limits
@@ -14,6 +15,7 @@ from benchmarks.timing import data_folder, header, row, time_call
 from kgica_dask import read_expression
 from kgica_dask.kernels.fastica import fastica, whiten
 from kgica_dask.kernels.kmeans import kmeans
+from kgica_dask.kernels.lanes import WIDTH, fma, spread, total
 from kgica_dask.kernels.tiles import gram, tile, transform
 from kgica_dask.ranking.decomposition import decompose, loadings
 
@@ -54,10 +56,19 @@ def recovery(size):
     row(size, *(f"{value:.4f}" for value in np.mean(found, axis=0)))
 
 
+@numba.njit
+def multiply_adds(steps, factor):
+    """Three independent chains that never touch memory: all that a core can do."""
+    a, b, c = spread(1), spread(2), spread(3)
+    for _ in range(steps):
+        a, b, c = fma(a, factor, factor), fma(b, factor, factor), fma(c, factor, factor)
+    return total(a + b + c)
+
+
 def arithmetic(name, x):
-    """Only the multiply-adds that the method needs are counted; BLAS's matrix product stands for the limit."""
-    square, x = np.ones((2000, 2000), np.float32), x.astype(np.float32)
-    limit = 2 * 2000**3 / time_call(lambda: square @ square, 3).seconds
+    """Only the operations that the method needs are counted."""
+    x = x.astype(np.float32)
+    limit = 2 * 3 * WIDTH * 10**7 / time_call(lambda: multiply_adds(10**7, 0.5), 5).seconds
     (n, d), rows, rng = x.shape, np.arange(len(x)), np.random.default_rng(0)
     tiles = tile(x, rows)[0]
     kernels = {

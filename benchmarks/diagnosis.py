@@ -13,7 +13,7 @@ SCRIPTED = 20
 
 
 def permutation_tests():
-    header("1,000 permutations", "Whole fit (s)", f"Script, from {SCRIPTED} permutations (s)", "Ratio")
+    header("1,000 permutations", f"Script, from {SCRIPTED} (s)", "The test (s)", "Ratio", "Whole fit (s)", "Ratio")
     for name in ("colon", "prostate"):
         expression, labels = load(name)
         raw, codes = expression.to_numpy().T, labels.factorize()[0]
@@ -22,7 +22,9 @@ def permutation_tests():
             scripted = partial(script.permutation_test, raw, codes, paper=protocol == "paper")
             fit(permutations=1, repeats=1), scripted(2)  # Neither pays for loading code or starting workers.
             ours, theirs = time_call(fit).seconds, time_call(partial(scripted, SCRIPTED)).seconds * 1000 / SCRIPTED
-            row(f"{name}, {protocol} protocol", ours, theirs, theirs / ours)
+            # The script runs no further repeats and fits no other models.
+            test = time_call(partial(fit, repeats=1, models=1)).seconds
+            row(f"{name}, {protocol} protocol", theirs, test, theirs / test, ours, theirs / ours)
 
 
 def whole_runs():
