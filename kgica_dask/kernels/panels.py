@@ -23,10 +23,7 @@ def fit_panel(
     relative: bool,
     floor: float,
 ) -> tuple[Ints, Floats, Floats]:
-    """Genes, patterns and covariance from the samples not `held`, whose `moments` are given.
-
-    The steps are joined here, and not in Python, so that threads don't queue for the GIL between them.
-    """
+    """Genes, patterns and covariance from the samples not `held`, whose `moments` are given."""
     classes = len(moments)
     rows, counts, count = np.zeros(len(held), np.int64), np.zeros(classes, np.int64), 0
     for row in range(len(held)):
