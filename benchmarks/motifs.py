@@ -121,11 +121,11 @@ def scan():
         row(f"{name}, {len(text) / 1e6:.1f} Mbp x {len(matrices)} matrices", ours, *peers, min(peers) / ours)
 
 
-def numpy_loop(scores, draws):
-    rng, observed = np.random.default_rng(0), [scores[:size].sum(axis=0) for size in SIZES]
-    counts = np.zeros((len(SIZES), scores.shape[1]), int)
+def numpy_loop(scores, draws, sizes=SIZES):
+    rng, observed = np.random.default_rng(0), [scores[:size].sum(axis=0) for size in sizes]
+    counts = np.zeros((len(sizes), scores.shape[1]), int)
     for _ in range(draws):
-        for at, size in enumerate(SIZES):
+        for at, size in enumerate(sizes):
             counts[at] += scores[rng.choice(len(scores), size, replace=False)].sum(axis=0) >= observed[at]
 
 

@@ -74,8 +74,9 @@ def moods(size: Size, folder: Path) -> float:
 
 def numpy_draws(size: Size, folder: Path) -> float:
     scores = np.random.default_rng(0).poisson(1, (size.genes, size.motifs)).astype(np.float32)
-    draws = open_result(folder / "enrich").attrs["summary"]["permutations"]
-    return time_call(lambda: numpy_loop(scores, 200)).seconds * draws / 200 / CORES
+    result = open_result(folder / "enrich")
+    draws, sizes = result.attrs["summary"]["permutations"], result["size"].values
+    return time_call(lambda: numpy_loop(scores, 200, sizes)).seconds * draws / 200 / CORES
 
 
 def lstsq(size: Size, folder: Path) -> float:
