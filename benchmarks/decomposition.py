@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks import sklearn_protocol
 from benchmarks.timing import data_folder, header, row, time_call
 from kgica_dask import read_expression
-from kgica_dask.kernels.fastica import fastica, whiten
-from kgica_dask.kernels.kmeans import kmeans
-from kgica_dask.kernels.lanes import WIDTH, fma, spread, total
-from kgica_dask.kernels.tiles import gram, tile, transform
+from kgica_dask.numeric.lanes import WIDTH, fma, spread, total
+from kgica_dask.numeric.tiles import gram, tile, transform
 from kgica_dask.ranking.decomposition import decompose, loadings
+from kgica_dask.ranking.kernels.fastica import fastica, whiten
+from kgica_dask.ranking.kernels.kmeans import kmeans
 
 RESTARTS = 3
 

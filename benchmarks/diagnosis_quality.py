@@ -5,9 +5,9 @@ import pandas as pd
 
 from benchmarks.timing import data_folder, header, row
 from kgica_dask import fit_diagnosis, predict_diagnosis
+from kgica_dask.diagnosis.kernels.patterns import sample_gram, unmixing_weights
+from kgica_dask.diagnosis.kernels.ratios import ratio_panel
 from kgica_dask.diagnosis.preprocessing import Preprocessing
-from kgica_dask.kernels.patterns import sample_gram, unmixing_weights
-from kgica_dask.kernels.ratios import ratio_panel
 
 SETS = ("colon", "prostate", "shipp_dlbcl", "khan_srbct")
 PAPER_COLON = {f"g{number}" for number in (1843, 1423, 897, 1387, 1635, 1810, 1473, 1771, 1935, 1671)}

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.timing import KGICA, header, row, time_call, time_process
-from kgica_dask.io.prepare import prepare_expression
-from kgica_dask.io.settings import InputSettings
+from kgica_dask.expression.prepare import prepare_expression
+from kgica_dask.expression.settings import InputSettings
 
 GENES, SAMPLES = 54_675, 2_000
 PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1], sep='\\t', index_col=0)"

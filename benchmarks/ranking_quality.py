@@ -15,9 +15,9 @@ import pandas as pd
 from benchmarks import ranking_peers as peers
 from benchmarks.timing import data_folder, header, row
 from kgica_dask import rank_genes, screen_gene_sets
-from kgica_dask.io.genes import read_gene_sets
-from kgica_dask.io.prepare import prepare_expression
-from kgica_dask.io.settings import InputSettings
+from kgica_dask.expression.prepare import prepare_expression
+from kgica_dask.expression.settings import InputSettings
+from kgica_dask.genes.lists import read_gene_sets
 
 N_POOLS = 200
 

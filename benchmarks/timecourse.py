@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import KGICA, data_folder, header, row, time_call, time_process
 from kgica_dask import Execution, analyse_timecourse
 from kgica_dask.execution.graph import Graph
-from kgica_dask.kernels.nested import compare_models
 from kgica_dask.simulate.timecourse import simulate_timecourse
 from kgica_dask.timecourse.bootstrap import bootstrap_p
 from kgica_dask.timecourse.design import choose_design
+from kgica_dask.timecourse.kernels.nested import compare_models
 
 GENES = 54_675
 TWO = ("treated", "control")

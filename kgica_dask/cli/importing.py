@@ -6,7 +6,7 @@ import typer
 
 from kgica_dask.cli.options import Expression, RunOptions, with_options
 from kgica_dask.cli.running import log, messages
-from kgica_dask.io.settings import ReadSettings
+from kgica_dask.reading.settings import ReadSettings
 
 app = typer.Typer()
 
@@ -25,8 +25,8 @@ def import_(
     """
     import dask
 
-    from kgica_dask.io.expression import import_expression
-    from kgica_dask.io.locations import redact
+    from kgica_dask.reading.expression import import_expression
+    from kgica_dask.storage.locations import redact
 
     with messages(run.quiet), dask.config.set(num_workers=run.workers):
         matrix = import_expression(expression, store, overwrite=run.overwrite, **options)

@@ -31,8 +31,8 @@ def motifs(
     run: RunOptions,
 ) -> None:
     """Score every gene's promoter for every transcription factor's motif."""
-    from kgica_dask.io.locations import redact
     from kgica_dask.motifs.scan import scan_motifs
+    from kgica_dask.storage.locations import redact
 
     with running(run) as execution:
         sources = {"genome": genome, "annotation": annotation, "table": table}

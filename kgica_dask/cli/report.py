@@ -16,8 +16,8 @@ def report(
     quiet: Annotated[bool, typer.Option("--quiet", help="Print errors only.")] = False,
 ) -> None:
     """Rebuild report.html from a folder's results.zarr."""
-    from kgica_dask.io.locations import redact
     from kgica_dask.report.page import write_report
+    from kgica_dask.storage.locations import redact
 
     url = write_report(folder, figures.split(",") if figures else ())
     if not quiet:

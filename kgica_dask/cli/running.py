@@ -55,7 +55,7 @@ def run_command(name: str, arguments: Mapping[str, Any], out: str, run: RunOptio
 @contextmanager
 def messages(quiet: bool, *, times: bool = False) -> Iterator[Callable[[str, int, int], None] | None]:
     """Log without credentials, and end on a plain message for a fault of the machine. Yields the progress display."""
-    from kgica_dask.io.locations import redact
+    from kgica_dask.storage.locations import redact
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:

@@ -14,8 +14,8 @@ from kgica_dask.diagnosis.preprocessing import Preprocessing
 from kgica_dask.diagnosis.settings import FitSettings
 from kgica_dask.diagnosis.validation import cohort_arrays, fit_panels
 from kgica_dask.errors import InputError
-from kgica_dask.io.scale import decide_scale
-from kgica_dask.kernels.patterns import Floats
+from kgica_dask.expression.scale import decide_scale
+from kgica_dask.numeric.arrays import Doubles
 
 
 class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,13 +65,13 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         self.genes_, self.patterns_ = self.panel_.genes, self.panel_.patterns
         return self
 
-    def distances(self, X: ArrayLike) -> Floats:
+    def distances(self, X: ArrayLike) -> Doubles:
         """From each sample to each class's pattern."""
         check_is_fitted(self)
         stored = validate_data(self, X, ensure_all_finite="allow-nan", reset=False)
         return self.panel_.measure(stored[:, self.genes_])[1]
 
-    def decision_function(self, X: ArrayLike) -> Floats:
+    def decision_function(self, X: ArrayLike) -> Doubles:
         """How much nearer each class is than any other; with two classes, the second's alone."""
         margins = class_margins(self.distances(X))
         return margins[:, 1] if len(self.classes_) == 2 else margins

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from kgica_dask.diagnosis.preprocessing import by_gene
 from kgica_dask.diagnosis.settings import NO_PATIENTS, FitSettings
 from kgica_dask.errors import InputError, listing
-from kgica_dask.io.expression import ExpressionSource, read_matrix
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.individuals import individual_columns
-from kgica_dask.io.prepare import index_genes
-from kgica_dask.io.samples import read_labels
-from kgica_dask.io.scale import decide_scale
-from kgica_dask.kernels.patterns import Ints
+from kgica_dask.expression.prepare import index_genes
+from kgica_dask.expression.scale import decide_scale
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.numeric.arrays import Integers
+from kgica_dask.reading.expression import ExpressionSource, read_matrix
+from kgica_dask.reading.individuals import individual_columns
+from kgica_dask.reading.samples import read_labels
 
 FEWEST_PATIENTS = 3
 """In a class: one to hold out, one to choose the panel's size and one to fit."""
@@ -36,8 +36,8 @@ class Cohort:
     genes: NDArray[np.object_]
     samples: NDArray[np.object_]
     classes: list[str]
-    labels: Ints
-    patients: Ints
+    labels: Integers
+    patients: Integers
     positive: int | None
     """The class that the headline sensitivity refers to; None for the mean over classes."""
     symbols: dict[str, str]
@@ -72,7 +72,7 @@ def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource |
     return Cohort(stored, logged, genes, samples, list(classes), codes, patients, positive, symbols, notes)
 
 
-def _check_classes(classes: list[str], labels: Ints, patients: Ints, unit: str) -> None:
+def _check_classes(classes: list[str], labels: Integers, patients: Integers, unit: str) -> None:
     if len(classes) < 2:
         raise InputError(f"Every sample has the label '{classes[0]}'. Diagnosis needs at least two classes.")
     counts = [len(set(patients[labels == k])) for k in range(len(classes))]

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from kgica_dask.diagnosis.panel import Arrays, Mask, Panel, Recipe
-from kgica_dask.kernels.markers import class_moments
-from kgica_dask.kernels.patterns import Ints, Values, sample_gram
-from kgica_dask.kernels.sizing import Folded, fit_sized
+from kgica_dask.diagnosis.kernels.markers import class_moments
+from kgica_dask.diagnosis.kernels.patterns import sample_gram
+from kgica_dask.diagnosis.kernels.sizing import Folded, fit_sized
+from kgica_dask.diagnosis.panel import Mask, Panel, Recipe
+from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 
 
-def default_arrays(values: Values) -> Arrays:
+def default_arrays(values: Floats) -> Arrays:
     """What every fit reuses. An entry of the Gram matrix depends on its two samples alone."""
     return {"gram": sample_gram(values), "by_gene": np.ascontiguousarray(values.T)}
 
@@ -16,7 +17,7 @@ def default_arrays(values: Values) -> Arrays:
 class DefaultRule:
     """Fits on any part of one labelled cohort. The folds that remain in that part choose the panel's size."""
 
-    def __init__(self, cohort: Arrays, labels: Ints, folds: Ints, recipe: Recipe) -> None:
+    def __init__(self, cohort: Arrays, labels: Integers, folds: Integers, recipe: Recipe) -> None:
         cells, count = folds * recipe.classes + labels, folds.max() + 1
         moments = class_moments(cohort["values"], cells, np.arange(len(labels)), count * recipe.classes)
         moments = moments.reshape(count, recipe.classes, 3, -1)

@@ -8,7 +8,7 @@ import xarray as xr
 
 from kgica_dask.diagnosis import validation
 from kgica_dask.diagnosis.cohort import Cohort, read_cohort
-from kgica_dask.diagnosis.panel import Arrays, Recipe
+from kgica_dask.diagnosis.panel import Recipe
 from kgica_dask.diagnosis.peers import cross_validate_peers
 from kgica_dask.diagnosis.preprocessing import Preprocessing
 from kgica_dask.diagnosis.results import Outcome, assemble
@@ -16,10 +16,11 @@ from kgica_dask.diagnosis.settings import FitSettings
 from kgica_dask.diagnosis.tables import fit_files, fit_headline
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.io.expression import ExpressionSource
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.results import Analysis, describe
-from kgica_dask.kernels.random import batches
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.numeric.arrays import Arrays
+from kgica_dask.numeric.random import batches
+from kgica_dask.reading.expression import ExpressionSource
+from kgica_dask.storage.results import Analysis, describe
 
 log = logging.getLogger(__name__)
 

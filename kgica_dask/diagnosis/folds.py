@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kgica_dask.kernels.patterns import Ints
+from kgica_dask.numeric.arrays import Integers
 
 
-def assign_folds(labels: Ints, patients: Ints, folds: int, rng: np.random.Generator) -> Ints:
+def assign_folds(labels: Integers, patients: Integers, folds: int, rng: np.random.Generator) -> Integers:
     """Deal patients to folds class by class. A patient with samples of several classes counts as the rarest."""
     rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))[labels]
     strata = np.full(patients.max() + 1, len(labels))
@@ -15,7 +15,7 @@ def assign_folds(labels: Ints, patients: Ints, folds: int, rng: np.random.Genera
     return dealt[patients]
 
 
-def shuffle_labels(labels: Ints, patients: Ints, rng: np.random.Generator) -> Ints:
+def shuffle_labels(labels: Integers, patients: Integers, rng: np.random.Generator) -> Integers:
     """Patients with one class exchange it among themselves; a patient with several has them shuffled within."""
     own = np.empty(patients.max() + 1, np.int64)
     own[patients] = labels

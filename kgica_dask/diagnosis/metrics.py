@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kgica_dask.kernels.auc import percentiles
-from kgica_dask.kernels.patterns import Floats, Ints
+from kgica_dask.numeric.arrays import Doubles, Integers
+from kgica_dask.numeric.percentiles import percentiles
 
 
-def class_margins(distances: Floats) -> Floats:
+def class_margins(distances: Doubles) -> Doubles:
     """How much nearer each class is than the nearest of the others."""
     distances = np.minimum(distances, 1e30)
     ordered = np.sort(distances, axis=-1)
@@ -14,30 +14,30 @@ def class_margins(distances: Floats) -> Floats:
     return np.where(distances == nearest, second, nearest) - distances
 
 
-def true_margins(distances: Floats, labels: Ints) -> Floats:
+def true_margins(distances: Doubles, labels: Integers) -> Doubles:
     """Positive where the sample is called right."""
     return class_margins(distances)[..., np.arange(len(labels)), labels]
 
 
-def balanced_accuracy(called: Ints, labels: Ints) -> float:
+def balanced_accuracy(called: Integers, labels: Integers) -> float:
     """The mean sensitivity of the classes that have samples."""
     counts = np.bincount(labels)
     return float(np.mean((called == labels) @ (1 / counts[labels])) / np.count_nonzero(counts))
 
 
-def confusion(called: Ints, labels: Ints, classes: int) -> Floats:
+def confusion(called: Integers, labels: Integers, classes: int) -> Doubles:
     """Counts over (true class, called class), averaged over any repeats."""
     counts = np.bincount((labels * classes + called).ravel(), minlength=classes**2)
     return counts.reshape(classes, classes) * len(labels) / called.size
 
 
-def sensitivity_and_specificity(counts: Floats) -> tuple[Floats, Floats]:
+def sensitivity_and_specificity(counts: Doubles) -> tuple[Doubles, Doubles]:
     """Of each class against the rest, from a confusion matrix."""
     right, members, calls = np.diag(counts), counts.sum(1), counts.sum(0)
     return right / members, 1 - (calls - right) / (counts.sum() - members)
 
 
-def auc(distances: Floats, labels: Ints) -> float:
+def auc(distances: Doubles, labels: Integers) -> float:
     """Each class against the rest, averaged over classes and repeats."""
     areas = [
         percentiles(margins[labels == k, k], margins[labels != k, k]).mean()

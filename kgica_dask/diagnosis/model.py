@@ -10,13 +10,13 @@ import xarray as xr
 from kgica_dask.diagnosis.panel import Panel
 from kgica_dask.diagnosis.preprocessing import Preprocessing
 from kgica_dask.errors import InputError
-from kgica_dask.io.locations import name_of
-from kgica_dask.io.text import Path, read_text
+from kgica_dask.reading.text import read_text
+from kgica_dask.storage.locations import Location, name_of
 
 FORMAT = "kgica_dask diagnostic model"
 FORMAT_VERSION = 1
 
-ModelSource = Path | Mapping[str, Any] | xr.Dataset
+ModelSource = Location | Mapping[str, Any] | xr.Dataset
 
 
 class Model(msgspec.Struct, frozen=True, kw_only=True):

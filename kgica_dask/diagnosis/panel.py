@@ -7,12 +7,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from kgica_dask.diagnosis.kernels.patterns import pattern_distances
 from kgica_dask.diagnosis.preprocessing import Preprocessing
-from kgica_dask.kernels.patterns import Floats, Ints, Values, pattern_distances
+from kgica_dask.numeric.arrays import Doubles, Floats, Integers
 
 Mask = NDArray[np.bool_]
-Arrays = dict[str, NDArray[Any]]
-"""A task's result, or the cohort: `values` (sample, gene), `labels`, `patients` and what its rule reuses."""
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,27 +27,27 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
     min_level: float = 2.0
     splits: int = 10
 
-    def sizes(self) -> Ints:
+    def sizes(self) -> Integers:
         """Panels grow by pairs."""
         return np.array([*range(2, self.max_genes, 2), self.max_genes])
 
 
 @dataclass
 class Panel:
-    genes: Ints
+    genes: Integers
     """In order of choice, up to the largest size allowed."""
-    patterns: Floats
-    covariance: Floats
+    patterns: Doubles
+    covariance: Doubles
     preprocessing: Preprocessing
     step: int = -1
     """Which of the recipe's sizes was chosen."""
 
-    def distances(self, values: Values, rows: Ints, sizes: Ints) -> Floats:
+    def distances(self, values: Floats, rows: Integers, sizes: Integers) -> Doubles:
         """Over (size, row, class)."""
         relative, floor = self.preprocessing.relative, self.preprocessing.moving_floor
         return pattern_distances(values, rows, self.genes, self.patterns, self.covariance, sizes, relative, floor)
 
-    def measure(self, stored: NDArray[Any]) -> tuple[Values, Floats]:
+    def measure(self, stored: NDArray[Any]) -> tuple[Floats, Doubles]:
         """Preprocessed values and distances of new samples, from their stored values of just the panel's genes."""
         values, size = self.preprocessing.apply(stored), len(self.genes)
         alone = replace(self, genes=np.arange(size))

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kgica_dask.diagnosis.folds import assign_folds
-from kgica_dask.diagnosis.panel import Arrays, Mask, Panel, Recipe
-from kgica_dask.kernels.patterns import Floats, Ints, Values, unmixing_weights
-from kgica_dask.kernels.ratios import try_halves
+from kgica_dask.diagnosis.kernels.patterns import unmixing_weights
+from kgica_dask.diagnosis.kernels.ratios import try_halves
+from kgica_dask.diagnosis.panel import Mask, Panel, Recipe
+from kgica_dask.numeric.arrays import Arrays, Doubles, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -16,11 +17,11 @@ class Search:
     accuracy: float
     """On the half that chose the panel's size, so it is optimistic."""
     passed: bool
-    gram: Floats
+    gram: Doubles
     """Covariances between samples, over the genes that passed the filter."""
 
 
-def paper_arrays(values: Values, recipe: Recipe) -> Arrays:
+def paper_arrays(values: Floats, recipe: Recipe) -> Arrays:
     """The core genes pass the filter in every sample, so every training set keeps them and can reuse their sums.
 
     Another gene is kept by a training set that has none of its failing samples. A missing cell fails.
@@ -41,7 +42,7 @@ def paper_arrays(values: Values, recipe: Recipe) -> Arrays:
 
 
 class PaperRule:
-    def __init__(self, cohort: Arrays, labels: Ints, recipe: Recipe, rng: np.random.Generator) -> None:
+    def __init__(self, cohort: Arrays, labels: Integers, recipe: Recipe, rng: np.random.Generator) -> None:
         self.cohort, self.values, self.labels, self.recipe = cohort, cohort["values"], labels, recipe
         self.halves = np.array([assign_folds(labels, cohort["patients"], 2, rng) == 0 for _ in range(recipe.splits)])
         self.sizes = recipe.sizes()
@@ -71,7 +72,7 @@ class PaperRule:
                 return Search(panel(split), accuracy[split], True, gram)
         return Search(panel(int(accuracy.argmax())), accuracy.max(), False, gram)
 
-    def leave_one_out(self, panel: Panel, gram: Floats, held: Mask) -> float:
+    def leave_one_out(self, panel: Panel, gram: Doubles, held: Mask) -> float:
         """The genes stay, so this too is optimistic; only the patterns are made again without each sample."""
         rows, size = np.flatnonzero(~held), self.sizes[[panel.step]]
         levels, correct = self.values[np.ix_(rows, panel.genes)], 0
@@ -81,7 +82,7 @@ class PaperRule:
             correct += int(distances.argmin() == self.labels[row])
         return correct / len(rows)
 
-    def _filter(self, held: Mask) -> tuple[Ints, Values, Floats]:
+    def _filter(self, held: Mask) -> tuple[Integers, Floats, Doubles]:
         """The genes that pass in every training sample, their values, and the samples' covariances over them."""
         cohort = self.cohort
         few = np.searchsorted(cohort["fail_counts"], np.count_nonzero(held), "right")

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kgica_dask.diagnosis.panel import Arrays, Recipe
+from kgica_dask.diagnosis.kernels.markers import class_moments
+from kgica_dask.diagnosis.panel import Recipe
 from kgica_dask.diagnosis.validation import repeat_folds
-from kgica_dask.kernels.markers import class_moments
-from kgica_dask.kernels.patterns import Floats, Ints, Values
+from kgica_dask.numeric.arrays import Arrays, Doubles, Floats, Integers
 
 PEERS = ("shrunken centroids", "F-test and linear SVM")
 
@@ -32,7 +32,9 @@ def cross_validate_peers(cohort: Arrays, recipe: Recipe, repeat: int) -> Arrays:
     return {"distances": distances}
 
 
-def _shrunken_centroids(test: Values, centre: Floats, gaps: Floats, noise: Floats, sizes: Ints, size: int) -> Floats:
+def _shrunken_centroids(
+    test: Floats, centre: Doubles, gaps: Doubles, noise: Doubles, sizes: Integers, size: int
+) -> Doubles:
     """Tibshirani et al. (2002) with equal priors, shrunk until `size` genes are left."""
     noise = noise + np.median(noise) + 1e-12
     errors = np.sqrt(1 / sizes - 1 / sizes.sum())[:, None]
@@ -42,13 +44,13 @@ def _shrunken_centroids(test: Values, centre: Floats, gaps: Floats, noise: Float
     genes = order[:size][order[:size] < len(noise)]
     centroids = errors * np.sign(scores[:, genes]) * np.maximum(np.abs(scores[:, genes]) - strength[order[size]], 0)
     standard = np.nan_to_num((test[:, genes] - centre[genes]) / noise[genes])
-    distances: Floats = ((standard[:, None] - centroids) ** 2).sum(2)
+    distances: Doubles = ((standard[:, None] - centroids) ** 2).sum(2)
     return distances
 
 
-def _svm(centred: Floats, labels: Ints, train: Ints, test: Ints) -> Floats:
+def _svm(centred: Doubles, labels: Integers, train: Integers, test: Integers) -> Doubles:
     from sklearn.svm import SVC
 
     standard = centred / (centred[train].std(0) + 1e-12)
-    scores: Floats = SVC(kernel="linear").fit(standard[train], labels[train]).decision_function(standard[test])
+    scores: Doubles = SVC(kernel="linear").fit(standard[train], labels[train]).decision_function(standard[test])
     return np.stack([scores, -scores], axis=1) if scores.ndim == 1 else -scores

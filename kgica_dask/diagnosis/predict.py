@@ -13,13 +13,13 @@ from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
 from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution
-from kgica_dask.io.expression import ExpressionSource, read_matrix
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.prepare import index_genes
-from kgica_dask.io.results import Analysis, describe
-from kgica_dask.io.samples import read_labels
-from kgica_dask.io.scale import decide_scale
-from kgica_dask.kernels.patterns import Floats, Values
+from kgica_dask.expression.prepare import index_genes
+from kgica_dask.expression.scale import decide_scale
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.numeric.arrays import Doubles, Floats
+from kgica_dask.reading.expression import ExpressionSource, read_matrix
+from kgica_dask.reading.samples import read_labels
+from kgica_dask.storage.results import Analysis, describe
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ def predict_diagnosis(
     )
 
 
-def _panel_values(matrix: xr.DataArray, genes: list[str], id_map: IdMapSource | None) -> Floats:
+def _panel_values(matrix: xr.DataArray, genes: list[str], id_map: IdMapSource | None) -> Doubles:
     """Stored values over (sample, panel gene). As in a fit, the rows of one gene are averaged."""
     index = index_genes(matrix, id_map)
     ids, symbols = np.array(index.ids, object), np.array(index.labels, object)
@@ -103,7 +103,7 @@ def _panel_values(matrix: xr.DataArray, genes: list[str], id_map: IdMapSource | 
     return np.stack(means, axis=1)
 
 
-def _measure(model: Model, stored: Floats, logged: bool) -> tuple[Values, Floats]:
+def _measure(model: Model, stored: Doubles, logged: bool) -> tuple[Floats, Doubles]:
     """Preprocessed values, and distances, which are NaN for a sample that lacks half of the panel."""
     if logged and not model.preprocessing.logged:
         stored = np.exp2(np.minimum(stored, 1000))
@@ -115,7 +115,7 @@ def _measure(model: Model, stored: Floats, logged: bool) -> tuple[Values, Floats
     return values, distances
 
 
-def _check_scale(model: Model, stored: Floats, matrix: xr.DataArray) -> None:
+def _check_scale(model: Model, stored: Doubles, matrix: xr.DataArray) -> None:
     """Values are read as the model's were. Guessing from the file would let one sample change another's result."""
     logged = model.preprocessing.logged
     same, other = (_measure(model, stored, each)[1].min(1) for each in (logged, not logged))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from kgica_dask.kernels.patterns import Values
+from kgica_dask.numeric.arrays import Floats
 
 FLOOR = 1 / 8
 """Added to intensities, as a share of the sample's upper quartile, to quiet the noise near and below zero."""
@@ -41,7 +41,7 @@ class Preprocessing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
         """The floor, where it follows the sample's scale."""
         return self.floor if self.relative else 0.0
 
-    def apply(self, stored: NDArray[Any]) -> Values:
+    def apply(self, stored: NDArray[Any]) -> Floats:
         """Transform a (sample, gene) array. A sample that has no level to go by becomes all NaN."""
         values = np.empty(stored.shape, np.float32)
         for row, sample in enumerate(stored):

@@ -10,13 +10,13 @@ import xarray as xr
 from kgica_dask.diagnosis import metrics
 from kgica_dask.diagnosis.cohort import Cohort
 from kgica_dask.diagnosis.model import Model
-from kgica_dask.diagnosis.panel import Arrays, Panel, Recipe
+from kgica_dask.diagnosis.panel import Panel, Recipe
 from kgica_dask.diagnosis.peers import PEERS
 from kgica_dask.diagnosis.validation import tested_statistic
 from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError
-from kgica_dask.kernels.patterns import Floats, Values
-from kgica_dask.kernels.pvalues import resampling_p
+from kgica_dask.numeric.arrays import Arrays, Doubles, Floats
+from kgica_dask.numeric.pvalues import resampling_p
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Outcome:
     paper: Arrays | None
 
 
-def assemble(cohort: Cohort, values: Values, recipe: Recipe, outcome: Outcome) -> tuple[xr.Dataset, dict[str, Any]]:
+def assemble(cohort: Cohort, values: Floats, recipe: Recipe, outcome: Outcome) -> tuple[xr.Dataset, dict[str, Any]]:
     labels, sizes = cohort.labels, recipe.sizes()
     panels = [panel for panel in outcome.panels if len(panel.genes) > recipe.preprocessing.relative]
     if not panels:
@@ -97,7 +97,7 @@ def assemble(cohort: Cohort, values: Values, recipe: Recipe, outcome: Outcome) -
     }
 
 
-def _model(cohort: Cohort, recipe: Recipe, panel: Panel, by_size: Floats, accuracy: float) -> dict[str, Any]:
+def _model(cohort: Cohort, recipe: Recipe, panel: Panel, by_size: Doubles, accuracy: float) -> dict[str, Any]:
     nearest = by_size[:, np.searchsorted(recipe.sizes(), len(panel.genes))].min(-1)
     lower, upper = np.quantile(nearest, [0.25, 0.75])
     model = Model(

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from kgica_dask.io.settings import ReadSettings
+from kgica_dask.reading.settings import ReadSettings
 
 NO_PATIENTS = "none"
 

@@ -6,7 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import listing
-from kgica_dask.io.variables import to_table
+from kgica_dask.storage.variables import to_table
 
 Files = dict[str, pd.DataFrame | dict[str, Any]]
 

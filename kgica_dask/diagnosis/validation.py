@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 from kgica_dask.diagnosis.default_rule import DefaultRule, default_arrays
 from kgica_dask.diagnosis.folds import assign_folds, shuffle_labels
 from kgica_dask.diagnosis.metrics import balanced_accuracy, true_margins
-from kgica_dask.diagnosis.panel import Arrays, Mask, Panel, Recipe, Rule
+from kgica_dask.diagnosis.panel import Mask, Panel, Recipe, Rule
 from kgica_dask.diagnosis.paper_rule import PaperRule, paper_arrays
-from kgica_dask.kernels.patterns import Floats, Ints
-from kgica_dask.kernels.random import stream
+from kgica_dask.numeric.arrays import Arrays, Doubles, Integers
+from kgica_dask.numeric.random import stream
 
 
-def repeat_folds(cohort: Arrays, recipe: Recipe, repeat: int) -> Ints:
+def repeat_folds(cohort: Arrays, recipe: Recipe, repeat: int) -> Integers:
     return assign_folds(cohort["labels"], cohort["patients"], recipe.folds, stream(recipe.seed, "folds", repeat))
 
 
-def cohort_arrays(stored: NDArray[Any], labels: Ints, patients: Ints, recipe: Recipe) -> Arrays:
+def cohort_arrays(stored: NDArray[Any], labels: Integers, patients: Integers, recipe: Recipe) -> Arrays:
     """What the tasks share."""
     values = recipe.preprocessing.apply(stored)
     reused = paper_arrays(values, recipe) if recipe.paper else default_arrays(values)
@@ -59,7 +59,7 @@ def permute(cohort: Arrays, recipe: Recipe, start: int, stop: int) -> Arrays:
     return {"statistics": np.array(statistics), "passed": np.array(passed)}
 
 
-def tested_statistic(distances: Floats, labels: Ints) -> tuple[float, float]:
+def tested_statistic(distances: Doubles, labels: Integers) -> tuple[float, float]:
     """Balanced accuracy, and the median margin to break its ties, which would otherwise inflate p."""
     return round(balanced_accuracy(distances.argmin(1), labels), 12), float(np.median(true_margins(distances, labels)))
 
@@ -83,7 +83,7 @@ def _nothing(cohort: Arrays) -> tuple[Mask, Mask]:
     return np.zeros(samples, bool), np.zeros(genes, bool)
 
 
-def _rule(cohort: Arrays, labels: Ints, folds: Ints, recipe: Recipe, rng: np.random.Generator) -> Rule:
+def _rule(cohort: Arrays, labels: Integers, folds: Integers, recipe: Recipe, rng: np.random.Generator) -> Rule:
     return PaperRule(cohort, labels, recipe, rng) if recipe.paper else DefaultRule(cohort, labels, folds, recipe)
 
 
@@ -92,7 +92,7 @@ def _repeat_rule(cohort: Arrays, recipe: Recipe, repeat: int) -> Rule:
     return _rule(cohort, cohort["labels"], folds, recipe, stream(recipe.seed, "halves", repeat))
 
 
-def _disjoint_panels(rule: Rule, cohort: Arrays, held: Mask, sizes: Ints, models: int) -> Iterator[Panel]:
+def _disjoint_panels(rule: Rule, cohort: Arrays, held: Mask, sizes: Integers, models: int) -> Iterator[Panel]:
     _, barred = _nothing(cohort)
     for _ in range(models):
         panel = rule.fit(held, barred)
@@ -100,7 +100,7 @@ def _disjoint_panels(rule: Rule, cohort: Arrays, held: Mask, sizes: Ints, models
         yield panel
 
 
-def _hold_out(rule: Rule, cohort: Arrays, recipe: Recipe, folds: Ints, models: int) -> Arrays:
+def _hold_out(rule: Rule, cohort: Arrays, recipe: Recipe, folds: Integers, models: int) -> Arrays:
     sizes, samples, count = recipe.sizes(), len(folds), folds.max() + 1
     by_size = np.zeros((models, len(sizes), samples, recipe.classes))
     distances = np.zeros((models, samples, recipe.classes))

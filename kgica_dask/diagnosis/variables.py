@@ -1,6 +1,6 @@
 """The variables of the results of fitting and of predicting."""
 
-from kgica_dask.io.variables import Variables
+from kgica_dask.storage.variables import Variables
 
 _DECLARED = {
     "label": ("label", "The class"),

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster, Security
 from kgica_dask.errors import InputError, import_extra
 from kgica_dask.execution.graph import ClusterError
 from kgica_dask.execution.settings import QUEUES, ClusterSettings
-from kgica_dask.io.locations import redact
+from kgica_dask.storage.locations import redact
 
 log = logging.getLogger(__name__)
 

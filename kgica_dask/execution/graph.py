@@ -21,9 +21,10 @@ from dask.tokenize import tokenize
 
 import kgica_dask
 from kgica_dask.errors import InputError
-from kgica_dask.execution import checkpoints
 from kgica_dask.execution.threads import run_on_threads, use_one_native_thread
-from kgica_dask.io.locations import absolute
+from kgica_dask.numeric.arrays import Arrays
+from kgica_dask.storage import checkpoints
+from kgica_dask.storage.locations import absolute
 
 log = logging.getLogger(__name__)
 
@@ -164,7 +165,7 @@ class _Call:
         self.function, self.key, self.save = function, key, save
         self.folder, self.found, self.version = folder, found, kgica_dask.__version__
 
-    def read(self) -> checkpoints.Arrays:
+    def read(self) -> Arrays:
         if (loaded := checkpoints.load(str(self.folder), self.key, self.found)) is None:
             raise _LostCheckpoint(self.key)
         return loaded

@@ -20,7 +20,7 @@ from zarr.core.sync import sync
 
 import kgica_dask
 from kgica_dask.execution.graph import ClusterError
-from kgica_dask.io.locations import join, read_bytes, redact, remove, write_bytes
+from kgica_dask.storage.locations import join, read_bytes, redact, remove, write_bytes
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.io.text import Path, open_text
+from kgica_dask.reading.text import open_text
+from kgica_dask.storage.locations import Location
 
 _ATTRIBUTE = re.compile(r"(\w+)(?:=| +)([^;]*)")
 # R writes the position 100000 as 1e+05.
@@ -24,7 +25,7 @@ class Locus(NamedTuple):
     symbol: str
 
 
-def read_annotation(source: Path, notes: list[str]) -> dict[str, Locus]:
+def read_annotation(source: Location, notes: list[str]) -> dict[str, Locus]:
     """One locus a gene, spanning all its transcripts."""
     loci: dict[str, list[Locus]] = defaultdict(list)
     best = max(_KINDS.values())

@@ -9,19 +9,19 @@ from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.io.genes import GeneSource, is_file, read_gene_list
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.locations import name_of
-from kgica_dask.io.results import Analysis, describe
-from kgica_dask.io.store import open_store
-from kgica_dask.io.text import Path
-from kgica_dask.kernels.scanning import build_scanner, find_sites
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.genes.lists import GeneSource, read_gene_list
 from kgica_dask.motifs.gene_sets import GeneSetChooser
+from kgica_dask.motifs.kernels.scanning import build_scanner, find_sites
 from kgica_dask.motifs.settings import EnrichSettings
 from kgica_dask.motifs.significance import compare_with_null
 from kgica_dask.motifs.strata import stratify
 from kgica_dask.motifs.tables import LEVEL, fewest_permutations, files, headline
 from kgica_dask.motifs.variables import VARIABLES
+from kgica_dask.storage.locations import Location, name_of
+from kgica_dask.storage.results import Analysis, describe
+from kgica_dask.storage.sources import is_file
+from kgica_dask.storage.store import open_store
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ TOP_MOTIFS = 10
 
 def enrich_motifs(
     genes: xr.Dataset | GeneSource,
-    motifs: xr.Dataset | Path,
+    motifs: xr.Dataset | Location,
     *,
     background: GeneSource | None = None,
     known: GeneSource | None = None,

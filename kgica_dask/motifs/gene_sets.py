@@ -10,28 +10,28 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.io.genes import GeneSource, read_gene_list
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.locations import join, name_of
-from kgica_dask.io.results import open_result
-from kgica_dask.io.store import read_record
-from kgica_dask.kernels.random import stream
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.genes.lists import GeneSource, read_gene_list
 from kgica_dask.motifs.matching import PromoterFinder
 from kgica_dask.motifs.settings import EnrichSettings
+from kgica_dask.numeric.arrays import Integers
+from kgica_dask.numeric.random import stream
+from kgica_dask.storage.locations import join, name_of
+from kgica_dask.storage.results import open_result
+from kgica_dask.storage.store import read_record
 
-Rows = NDArray[np.int64]
 LIST = "list"
 
 
 @dataclass(frozen=True)
 class GeneSets:
-    background: Rows
+    background: Integers
     """Rows of the motif store, sorted."""
     methods: list[str]
     """The main one first."""
-    rankings: Rows
+    rankings: Integers
     """(method, rank): indices into `background`, as far as the largest size."""
-    sizes: Rows
+    sizes: Integers
 
 
 class GeneSetChooser:
@@ -74,7 +74,7 @@ class GeneSetChooser:
         rankings = np.array([np.lexsort((ties, -each[rows]))[: sizes[-1]] for each in score])
         return GeneSets(rows, methods, rankings, sizes)
 
-    def _ranked(self, result: xr.Dataset, source: str) -> tuple[list[str], Rows, NDArray[np.float64], Rows]:
+    def _ranked(self, result: xr.Dataset, source: str) -> tuple[list[str], Integers, NDArray[np.float64], Integers]:
         """The methods, the measured genes, each gene's best score by any of its probes, and the known genes."""
         if "method_score" not in result:
             raise InputError(f"Expected the result of `kgica rank`, but {source} has no ranking.")
@@ -95,14 +95,14 @@ class GeneSetChooser:
         pool = self.finder.every([*ids[is_known], *symbols[is_known]])
         return methods, np.unique(rows[rows >= 0]), score, np.array(pool, np.int64)
 
-    def _read(self, source: GeneSource, what: str) -> Rows:
+    def _read(self, source: GeneSource, what: str) -> Integers:
         found = read_gene_list(source)
         rows = self.finder.one_each(found)
         files = listing(dict.fromkeys(filter(None, found.values())))
         self._report(found, rows, what, name_of(source, files or "the list"))
         return rows[rows >= 0]
 
-    def _report(self, names: Iterable[str], rows: Rows, what: str, source: str) -> None:
+    def _report(self, names: Iterable[str], rows: Integers, what: str, source: str) -> None:
         lost = [name for name, row in zip(names, rows, strict=True) if row < 0]
         if not len(rows):
             raise InputError(f"{what}: there are none in {source}.")
@@ -114,7 +114,7 @@ class GeneSetChooser:
         rest = f" Absent or ambiguous: {listing(lost)}." if lost else ""
         self.notes.append(f"{what}: {len(rows) - len(lost):,} of {len(rows):,} have a promoter.{rest}")
 
-    def _sizes(self, listed: int | None, background: int, source: str) -> Rows:
+    def _sizes(self, listed: int | None, background: int, source: str) -> Integers:
         if listed == 0 or background < 2:
             raise InputError(f"Nothing is left of {source} without known genes and those outside the background.")
         usual = [size for size in range(100, 1001, 100) if size <= background // 2] or [max(1, background // 4)]

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from kgica_dask.io.identifiers import GeneIndex, IdMapSource, read_id_map
+from kgica_dask.genes.identifiers import GeneIndex, IdMapSource, read_id_map
 
 
 class PromoterFinder:

@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kgica_dask.errors import InputError, import_extra, listing
-from kgica_dask.io.locations import name_of
-from kgica_dask.io.text import Path, read_text
+from kgica_dask.reading.text import read_text
+from kgica_dask.storage.locations import Location, name_of
 
-MatrixSource = Path | Mapping[str, ArrayLike] | Iterable[Any]
+MatrixSource = Location | Mapping[str, ArrayLike] | Iterable[Any]
 """A file, a collection such as `JASPAR2024:fungi`, counts as (position, base) by name, or Biopython motifs."""
 
 _COLLECTION = re.compile(r"(JASPAR\d{4}):(\w+)", re.IGNORECASE)
@@ -68,7 +68,7 @@ def _fetch(collection: str) -> Any:
     return records
 
 
-def _read_file(source: Path) -> Iterator[Matrix]:
+def _read_file(source: Location) -> Iterator[Matrix]:
     text = read_text(source)
     if re.search(r"^\s*MOTIF\s", text, re.MULTILINE):
         parse, opening = _meme, r"^[ \t]*MOTIF\s"

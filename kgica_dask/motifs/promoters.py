@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.io.text import Path, open_text
 from kgica_dask.motifs.annotation import Locus
+from kgica_dask.reading.text import open_text
+from kgica_dask.storage.locations import Location
 
-PromoterSource = Path | Mapping[str, str]
+PromoterSource = Location | Mapping[str, str]
 
 # What bedtools and UCSC put around the gene's id.
 _DECORATION = re.compile(r"(::\S+:\d+-\d+)?(\([+-]\))?$|_up_\d+_.*|^[a-zA-Z]+\d+_(\w+Gene|ncbiRefSeq[A-Za-z]*)_")
@@ -35,7 +36,7 @@ def read_promoters(source: PromoterSource) -> tuple[dict[str, str], dict[str, st
     return sequences, symbols
 
 
-def cut_promoters(genome: Path, genes: Mapping[str, Locus], upstream: int, notes: list[str]) -> dict[str, str]:
+def cut_promoters(genome: Location, genes: Mapping[str, Locus], upstream: int, notes: list[str]) -> dict[str, str]:
     """The bases before each gene, on its strand. One chromosome is in memory at a time."""
     from Bio.Seq import reverse_complement
 
@@ -76,7 +77,7 @@ def _chromosome_key(name: str) -> str:
     return "mt" if key in ("m", "mito") else key
 
 
-def _records(source: Path) -> Iterator[tuple[str, str]]:
+def _records(source: Location) -> Iterator[tuple[str, str]]:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
     empty = True

@@ -12,20 +12,19 @@ from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.io.expression import ExpressionSource, read_expression
-from kgica_dask.io.locations import name_of, redact
-from kgica_dask.io.provenance import provenance
-from kgica_dask.io.results import describe
-from kgica_dask.io.store import check_replaceable, open_store, read_record, write_store
-from kgica_dask.io.text import Path
-from kgica_dask.kernels.random import batches
-from kgica_dask.kernels.scanning import UNKNOWN, Scanner, build_scanner, encode, score_sequences
 from kgica_dask.motifs.annotation import read_annotation
+from kgica_dask.motifs.kernels.scanning import UNKNOWN, Scanner, build_scanner, encode, score_sequences
 from kgica_dask.motifs.matching import PromoterFinder
 from kgica_dask.motifs.matrices import Matrix, MatrixSource, read_matrices
 from kgica_dask.motifs.promoters import PromoterSource, cut_promoters, read_promoters
 from kgica_dask.motifs.settings import ScanSettings
 from kgica_dask.motifs.variables import VARIABLES
+from kgica_dask.numeric.random import batches
+from kgica_dask.reading.expression import ExpressionSource, read_expression
+from kgica_dask.storage.locations import Location, name_of, redact
+from kgica_dask.storage.provenance import provenance
+from kgica_dask.storage.results import describe
+from kgica_dask.storage.store import check_replaceable, open_store, read_record, write_store
 
 log = logging.getLogger(__name__)
 
@@ -38,10 +37,10 @@ def scan_motifs(
     promoters: PromoterSource | None = None,
     matrices: MatrixSource | None = None,
     *,
-    genome: Path | None = None,
-    annotation: Path | None = None,
+    genome: Location | None = None,
+    annotation: Location | None = None,
     table: ExpressionSource | None = None,
-    out: Path | None = None,
+    out: Location | None = None,
     overwrite: bool = False,
     execution: Execution | None = None,
     **options: Any,

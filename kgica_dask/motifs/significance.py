@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from kgica_dask.execution.graph import Graph
 from kgica_dask.execution.reductions import add_counts
-from kgica_dask.kernels.permutation import Design, count_as_large, design_test
-from kgica_dask.kernels.pvalues import benjamini_hochberg, resampling_p
-from kgica_dask.kernels.random import batches, stream
 from kgica_dask.motifs.gene_sets import GeneSets
+from kgica_dask.motifs.kernels.permutation import Shuffling, count_as_large, design_test
 from kgica_dask.motifs.variables import VARIABLES
+from kgica_dask.numeric.pvalues import benjamini_hochberg, resampling_p
+from kgica_dask.numeric.random import batches, stream
 
 ROUND = 500
 """Draws from one random stream. Tasks hold whole rounds, so their size has no bearing on the counts."""
@@ -50,7 +50,7 @@ def _permute(design: dict[str, Any], start: int, stop: int, seed: int) -> dict[s
     counts = np.zeros((), np.int64)
     for first in range(start, stop, ROUND):
         rng = stream(seed, "motif permutations", first // ROUND)
-        counts = counts + count_as_large(Design(**design), min(ROUND, stop - first), rng)
+        counts = counts + count_as_large(Shuffling(**design), min(ROUND, stop - first), rng)
     return {"counts": counts}
 
 

@@ -1,6 +1,6 @@
 """The variables of a motif store and of an enrichment result."""
 
-from kgica_dask.io.variables import Variables
+from kgica_dask.storage.variables import Variables
 
 _TEST = "ranker size motif"
 _DECLARED = {

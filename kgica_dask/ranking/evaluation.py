@@ -6,19 +6,16 @@ Repeats and restarts reuse the same genes, so uncertainty always comes from resa
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kgica_dask.kernels.auc import Integers, percentiles
-from kgica_dask.kernels.pvalues import resampling_p
-from kgica_dask.kernels.random import batches, stream
+from kgica_dask.numeric.arrays import Arrays, Integers, Reals
+from kgica_dask.numeric.percentiles import percentiles
+from kgica_dask.numeric.pvalues import resampling_p
+from kgica_dask.numeric.random import batches, stream
 from kgica_dask.ranking.pool import Pool
-from kgica_dask.ranking.study import Arrays
 
 DRAWS = 2000
 # Denser at the top of the ranking, which is the part that anyone follows up.
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 201) ** 2
-
-Reals = NDArray[np.floating]
 
 
 def evaluate(held_out: Sequence[Reals], pool: Pool, seed: int) -> Arrays:

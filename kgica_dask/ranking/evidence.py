@@ -3,14 +3,13 @@
 import numpy as np
 from dask.delayed import Delayed
 
-from kgica_dask.kernels.auc import Integers
-from kgica_dask.kernels.random import batches
-from kgica_dask.kernels.tiles import Floats
+from kgica_dask.numeric.arrays import Arrays, Floats, Integers
+from kgica_dask.numeric.random import batches
 from kgica_dask.ranking.decomposition import Fit
 from kgica_dask.ranking.pool import Pool
 from kgica_dask.ranking.profiles import unit_length
 from kgica_dask.ranking.stability import agreement
-from kgica_dask.ranking.study import Arrays, Study
+from kgica_dask.ranking.study import Study
 
 MOST_MODES = 6
 LEAST_GAIN = 0.1

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import listing
-from kgica_dask.io.variables import to_table
+from kgica_dask.storage.variables import to_table
 
 _GENE_COLUMNS = ["rank", "score", "known", "symbol", "source", "in_test", "cluster"]
 _EVIDENCE_COLUMNS = ["rank_low", "rank_high", "top_frequency", "main_mode", "mode_sign", "misfit"]

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError
-from kgica_dask.kernels.auc import Integers
-from kgica_dask.kernels.random import stream
+from kgica_dask.numeric.arrays import Integers
+from kgica_dask.numeric.random import stream
 
 
 class Pool(TypedDict):

@@ -8,8 +8,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from kgica_dask.execution.graph import Graph
-from kgica_dask.kernels.random import batches, stream
-from kgica_dask.kernels.tiles import Floats
+from kgica_dask.numeric.arrays import Floats
+from kgica_dask.numeric.random import batches, stream
 
 BLOCK_SAMPLES = 256
 POWER_STEPS = 3

@@ -10,13 +10,10 @@ from dask.delayed import Delayed
 
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.io.expression import ExpressionSource
-from kgica_dask.io.genes import GeneSource
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.prepare import Expression, prepare_expression
-from kgica_dask.io.results import Analysis, describe
-from kgica_dask.io.samples import SheetSource
-from kgica_dask.kernels.auc import Integers
+from kgica_dask.expression.prepare import Expression, prepare_expression
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.genes.lists import GeneSource
+from kgica_dask.numeric.arrays import Arrays, Integers
 from kgica_dask.ranking import baselines
 from kgica_dask.ranking.consensus import consensus
 from kgica_dask.ranking.evaluation import evaluate, evaluate_test
@@ -26,13 +23,16 @@ from kgica_dask.ranking.pool import Pool, make_pool
 from kgica_dask.ranking.result import gene_arrays, headline_figures, overview
 from kgica_dask.ranking.settings import RankSettings
 from kgica_dask.ranking.significance import significance
-from kgica_dask.ranking.study import Arrays, Study
+from kgica_dask.ranking.study import Study
 from kgica_dask.ranking.variables import VARIABLES
+from kgica_dask.reading.expression import ExpressionSource
+from kgica_dask.reading.samples import SheetSource
+from kgica_dask.storage.results import Analysis, describe
 
-Method = Callable[[Study, Pool], Delayed]
+Ranker = Callable[[Study, Pool], Delayed]
 """Builds a node with `score` per gene, held-out `percentile` as (run, known row), and any further result variables."""
 
-METHODS: dict[str, Method] = {
+METHODS: dict[str, Ranker] = {
     "consensus": consensus,
     "multiscale": multiscale,
     "ica": baselines.ica,
@@ -95,7 +95,7 @@ def rank_genes(
 
 def _methods(
     prepared: Expression, samples: SheetSource | None, settings: RankSettings
-) -> tuple[dict[str, Method], Arrays]:
+) -> tuple[dict[str, Ranker], Arrays]:
     """The methods to run, and the samples' times and groups if there is a sheet."""
     methods, design = dict(METHODS), {}
     if samples is not None:

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kgica_dask.io.identifiers import Match
-from kgica_dask.io.prepare import Expression
-from kgica_dask.io.variables import gene_names
-from kgica_dask.kernels.auc import Integers
+from kgica_dask.expression.prepare import Expression
+from kgica_dask.genes.identifiers import Match
+from kgica_dask.numeric.arrays import Arrays, Integers
 from kgica_dask.ranking.multiscale import best_count
 from kgica_dask.ranking.pool import Pool
 from kgica_dask.ranking.profiles import Profiles
 from kgica_dask.ranking.significance import summarise
-from kgica_dask.ranking.study import Arrays, Study
+from kgica_dask.ranking.study import Study
+from kgica_dask.storage.variables import gene_names
 
 TOP_PROFILES = 50
 

@@ -9,22 +9,22 @@ import xarray as xr
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.io.expression import ExpressionSource
-from kgica_dask.io.genes import GeneSetSource, read_gene_sets
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.prepare import Expression, prepare_expression
-from kgica_dask.io.results import Analysis, describe
-from kgica_dask.io.variables import Variables, gene_names, to_table
-from kgica_dask.kernels.affinity import Pools
-from kgica_dask.kernels.auc import Integers
-from kgica_dask.kernels.pvalues import benjamini_hochberg
-from kgica_dask.kernels.random import batches
+from kgica_dask.expression.prepare import Expression, prepare_expression
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.genes.lists import GeneSetSource, read_gene_sets
+from kgica_dask.numeric.arrays import Arrays, Integers
+from kgica_dask.numeric.pvalues import benjamini_hochberg
+from kgica_dask.numeric.random import batches
 from kgica_dask.ranking.consensus import gene_scores, held_out_percentiles
+from kgica_dask.ranking.kernels.affinity import Pools
 from kgica_dask.ranking.pool import make_pool
 from kgica_dask.ranking.sequential import draw_for_sets, draws_needed, each_set, stack, stopped_p
 from kgica_dask.ranking.settings import ScreenSettings
 from kgica_dask.ranking.significance import Null, null_model
-from kgica_dask.ranking.study import Arrays, Study
+from kgica_dask.ranking.study import Study
+from kgica_dask.reading.expression import ExpressionSource
+from kgica_dask.storage.results import Analysis, describe
+from kgica_dask.storage.variables import Variables, gene_names, to_table
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from kgica_dask.kernels.auc import Integers
-from kgica_dask.kernels.pvalues import resampling_p
+from kgica_dask.numeric.arrays import Arrays, Integers
+from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.ranking.significance import BATCH, Null, as_high, null_aucs, tested_auc
-from kgica_dask.ranking.study import Arrays
 
 ENOUGH = 20
 """A set's draws stop once this many did as well as it did (Besag and Clifford 1991)."""

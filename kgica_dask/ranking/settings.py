@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from kgica_dask.io.settings import InputSettings
+from kgica_dask.expression.settings import InputSettings
 
 Method = Literal["consensus", "multiscale", "ica", "correlation", "cluster-correlation", "variance", "level", "edge"]
 

@@ -5,9 +5,9 @@ from dask.delayed import Delayed
 from numpy.typing import NDArray
 
 from kgica_dask.execution.graph import Graph
-from kgica_dask.kernels.fastica import fastica, whiten
-from kgica_dask.kernels.random import batches, stream
-from kgica_dask.kernels.tiles import Floats
+from kgica_dask.numeric.arrays import Floats
+from kgica_dask.numeric.random import batches, stream
+from kgica_dask.ranking.kernels.fastica import fastica, whiten
 from kgica_dask.ranking.profiles import unit_length
 
 MOST_COMPONENTS = 20

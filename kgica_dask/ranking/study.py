@@ -2,23 +2,20 @@
 
 import logging
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Graph
-from kgica_dask.io.prepare import Expression
+from kgica_dask.expression.prepare import Expression
+from kgica_dask.numeric.arrays import Arrays
 from kgica_dask.ranking.decomposition import Fit, decompose
 from kgica_dask.ranking.profiles import make_profiles, unit_length
 from kgica_dask.ranking.settings import DecompositionSettings
 from kgica_dask.ranking.stability import choose_components, stability_by_components
 
 log = logging.getLogger(__name__)
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class Study:

@@ -1,6 +1,6 @@
 """Every variable of a rank result, with its dimensions and meaning."""
 
-from kgica_dask.io.variables import Variables
+from kgica_dask.storage.variables import Variables
 
 _DECLARED = {
     "gene": ("gene", "The matrix's own id."),

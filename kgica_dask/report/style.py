@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 
-from kgica_dask.io.locations import Location, write_bytes
+from kgica_dask.storage.locations import Location, write_bytes
 
 P = ParamSpec("P")
 

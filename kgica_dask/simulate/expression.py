@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from kgica_dask.kernels.random import batches, stream
+from kgica_dask.numeric.random import batches, stream
 
 
 @dataclass(frozen=True)

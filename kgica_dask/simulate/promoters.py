@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from kgica_dask.kernels.random import stream
+from kgica_dask.numeric.random import stream
 
 _LETTERS = np.frombuffer(b"ACGT", np.uint8)
 

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from kgica_dask.kernels.random import stream
+from kgica_dask.numeric.random import stream
 
 
 def simulate_timecourse(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kgica_dask.kernels.random import stream
+from kgica_dask.numeric.random import stream
 
 
 @dataclass(frozen=True)

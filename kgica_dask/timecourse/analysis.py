@@ -9,19 +9,19 @@ import xarray as xr
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.io.expression import ExpressionSource
-from kgica_dask.io.identifiers import IdMapSource
-from kgica_dask.io.individuals import individual_columns
-from kgica_dask.io.prepare import prepare_expression
-from kgica_dask.io.results import Analysis, describe
-from kgica_dask.io.samples import SheetSource
-from kgica_dask.io.variables import gene_names, to_table
-from kgica_dask.kernels.nested import compare_models, f_tail
-from kgica_dask.kernels.pvalues import benjamini_hochberg
-from kgica_dask.kernels.qvalues import storey_q
+from kgica_dask.expression.prepare import prepare_expression
+from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.numeric.pvalues import benjamini_hochberg
+from kgica_dask.reading.expression import ExpressionSource
+from kgica_dask.reading.individuals import individual_columns
+from kgica_dask.reading.samples import SheetSource
+from kgica_dask.storage.results import Analysis, describe
+from kgica_dask.storage.variables import gene_names, to_table
 from kgica_dask.timecourse.bootstrap import FEWEST_RESIDUAL_DF, bootstrap_p
 from kgica_dask.timecourse.curves import curve_arrays, largest_change
 from kgica_dask.timecourse.design import choose_design
+from kgica_dask.timecourse.kernels.nested import compare_models, f_tail
+from kgica_dask.timecourse.kernels.qvalues import storey_q
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q, TimecourseSettings
 from kgica_dask.timecourse.sheet import read_times, usable_samples
 from kgica_dask.timecourse.variables import VARIABLES

@@ -4,16 +4,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from kgica_dask.io.samples import SheetSource
-from kgica_dask.kernels.nested import compare_models
-from kgica_dask.kernels.splines import Floats
+from kgica_dask.numeric.arrays import Doubles
+from kgica_dask.reading.samples import SheetSource
 from kgica_dask.timecourse.design import choose_design
+from kgica_dask.timecourse.kernels.nested import compare_models
 from kgica_dask.timecourse.sheet import read_times, usable_samples
 
 
 def score_edge(
     values: xr.DataArray, sheet: SheetSource, time: str, group: str | None = None, individual: str | None = None
-) -> tuple[Floats, pd.DataFrame]:
+) -> tuple[Doubles, pd.DataFrame]:
     """Each gene's change over time within groups, and each sample's time and group.
 
     The pooled bootstrap's p-value falls as this score rises, so both give the same order.

@@ -1,20 +1,16 @@
 """P-values from the pooled bootstrap, in batches on Dask."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from kgica_dask.execution.graph import Graph
 from kgica_dask.execution.reductions import add_counts
-from kgica_dask.kernels.nested import Comparison, count_as_extreme, null_statistics, residual_pool
-from kgica_dask.kernels.pvalues import resampling_p
-from kgica_dask.kernels.random import batches, stream
-from kgica_dask.kernels.splines import Floats
+from kgica_dask.numeric.arrays import Arrays, Doubles
+from kgica_dask.numeric.pvalues import resampling_p
+from kgica_dask.numeric.random import batches, stream
 from kgica_dask.timecourse.design import Design
-
-Arrays = dict[str, NDArray[Any]]
+from kgica_dask.timecourse.kernels.nested import Comparison, count_as_extreme, null_statistics, residual_pool
 
 # Numbers that one task holds, which fixes its memory whatever the bootstrap count.
 _TASK_SIZE = 3_000_000
@@ -22,7 +18,7 @@ _TASK_SIZE = 3_000_000
 FEWEST_RESIDUAL_DF = 6
 
 
-def bootstrap_p(graph: Graph, fit: Comparison, design: Design, bootstraps: int, seed: int) -> Floats:
+def bootstrap_p(graph: Graph, fit: Comparison, design: Design, bootstraps: int, seed: int) -> Doubles:
     """P-values of the tested genes."""
     basis, null_rank = design.basis()
     pool, usable = residual_pool(fit, basis, stream(seed, "timecourse gaps"))
@@ -55,7 +51,7 @@ def bootstrap(shared: Arrays, null_rank: int, seed: int, first: int, count: int)
     return {"as_extreme": as_extreme, "total": np.array([total])}
 
 
-def _strata(design: Design, basis: Floats) -> NDArray[np.int64]:
+def _strata(design: Design, basis: Doubles) -> NDArray[np.int64]:
     """Separate series differ in noise, so each is resampled within itself when it is long enough."""
     series = pd.factorize(design.samples["group"])[0]
     residual_df = np.bincount(series, 1 - np.sum(basis**2, axis=1))

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from kgica_dask.kernels.random import batches
-from kgica_dask.kernels.splines import Floats
+from kgica_dask.numeric.arrays import Doubles
+from kgica_dask.numeric.random import batches
 from kgica_dask.timecourse.design import Design
 
 _POINTS = 41
 
 
-def curve_arrays(design: Design, fitted: Floats) -> dict[str, Floats]:
+def curve_arrays(design: Design, fitted: Doubles) -> dict[str, Doubles]:
     """The result's `coefficient`, `curve_time` and `curve_basis`. A curve is that of its group's mean individual."""
     full = design.matrices()[1]
     inverse = np.linalg.pinv(full, rtol=1e-10)
@@ -31,12 +31,12 @@ def curve_arrays(design: Design, fitted: Floats) -> dict[str, Floats]:
     return {"coefficient": fitted @ inverse.T, "curve_time": np.array(grids), "curve_basis": np.array(columns)}
 
 
-def fitted_curves(result: xr.Dataset, rows: Any) -> Floats:
+def fitted_curves(result: xr.Dataset, rows: Any) -> Doubles:
     """Some genes' curves over (group, point, gene), at the times `curve_time`.
 
     They are NaN next to a time at which the gene has no value, because a spline swings freely there.
     """
-    curves: Floats = result["curve_basis"].values @ result["coefficient"].values[rows].T
+    curves: Doubles = result["curve_basis"].values @ result["coefficient"].values[rows].T
     missing = np.isnan(result["expression"].values[rows])
     for group, curve, grid in zip(result["group"].values, curves, result["curve_time"].values, strict=True):
         inside = result["sample_group"].values == group
@@ -48,7 +48,7 @@ def fitted_curves(result: xr.Dataset, rows: Any) -> Floats:
     return curves
 
 
-def largest_change(result: xr.Dataset, design: Design) -> Floats:
+def largest_change(result: xr.Dataset, design: Design) -> Doubles:
     """Per gene: the widest gap between groups' curves at one time, or the widest range of one group's curve.
 
     Only sampled times count, so that no swing between them can pass for a change.

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.kernels.nested import column_space, nested_basis, observed_means
-from kgica_dask.kernels.splines import Floats, spline_basis, spline_knots
+from kgica_dask.numeric.arrays import Doubles
+from kgica_dask.timecourse.kernels.nested import column_space, nested_basis, observed_means
+from kgica_dask.timecourse.kernels.splines import spline_basis, spline_knots
 
 _MOST_DIMENSIONS = 12
 _MOST_EIGENGENES = 5
@@ -22,7 +23,7 @@ class Design:
     samples: pd.DataFrame
     """Columns time, group and individual."""
     between: bool
-    knots: Mapping[str, Floats]
+    knots: Mapping[str, Doubles]
     """By group."""
 
     @property
@@ -30,7 +31,7 @@ class Design:
         return {group: len(knots) - 1 for group, knots in self.knots.items()}
 
     @property
-    def individuals(self) -> Floats:
+    def individuals(self) -> Doubles:
         return _indicators(self.samples["individual"])
 
     @property
@@ -38,20 +39,20 @@ class Design:
         """Whether each individual is in one group, so that a constant offset between groups cannot be tested."""
         return bool(self.samples.groupby("individual")["group"].nunique().max() == 1)
 
-    def curves(self, time: Floats, group: ArrayLike) -> list[Floats]:
+    def curves(self, time: Doubles, group: ArrayLike) -> list[Doubles]:
         """Each group's spline columns at these points; zero at other groups' points."""
         return [
             np.where(np.reshape(np.asarray(group) == name, (-1, 1)), spline_basis(time, knots), 0)
             for name, knots in self.knots.items()
         ]
 
-    def matrices(self) -> tuple[Floats, Floats]:
+    def matrices(self) -> tuple[Doubles, Doubles]:
         """The null and the full design matrix."""
         curves = self.curves(self.samples["time"].to_numpy(), self.samples["group"])
         shared = np.sum(curves, axis=0) if self.between else _indicators(self.samples["group"])
         return np.hstack([self.individuals, shared]), np.hstack([self.individuals, *curves])
 
-    def basis(self) -> tuple[Floats, int]:
+    def basis(self) -> tuple[Doubles, int]:
         """See `nested_basis`. Raises if the samples cannot support the test."""
         basis, null_rank = nested_basis(*self.matrices())
         if basis.shape[1] == null_rank:
@@ -70,12 +71,12 @@ class Design:
         return basis, null_rank
 
 
-def choose_design(values: Floats, samples: pd.DataFrame, *, between: bool, dimension: int | None = None) -> Design:
+def choose_design(values: Doubles, samples: pd.DataFrame, *, between: bool, dimension: int | None = None) -> Design:
     """Groups that are compared share their knots. Otherwise each is a series with its own clock and dimension."""
     names = list(samples["group"].unique())
     if between:
         _check_overlap(samples)
-    knots: dict[str, Floats] = {}
+    knots: dict[str, Doubles] = {}
     for part in [names] if between else [[name] for name in names]:
         rows = samples["group"].isin(part).to_numpy()
         times = samples[rows].groupby("group")["time"].nunique()
@@ -93,7 +94,7 @@ def choose_design(values: Floats, samples: pd.DataFrame, *, between: bool, dimen
     return Design(samples, between, knots)
 
 
-def _best(values: Floats, candidates: list[Design]) -> Design:
+def _best(values: Doubles, candidates: list[Design]) -> Design:
     """The design that predicts the leading eigengenes best, by generalised cross-validation."""
     eigengenes = _eigengenes(values, column_space(candidates[0].individuals))
 
@@ -108,7 +109,7 @@ def _best(values: Floats, candidates: list[Design]) -> Design:
     return min(candidates, key=error)
 
 
-def _eigengenes(values: Floats, levels: Floats) -> Floats:
+def _eigengenes(values: Doubles, levels: Doubles) -> Doubles:
     """(sample, pattern): the first pattern and any others that stand above noise, each scaled by its strength."""
     centred = np.nan_to_num(values - observed_means(values), copy=False)
     centred -= (centred @ levels) @ levels.T
@@ -117,11 +118,11 @@ def _eigengenes(values: Floats, levels: Floats) -> Floats:
     # The upper edge of the Marchenko-Pastur law, with the median eigenvalue as the noise level.
     edge = np.median(strength) * (1 + np.sqrt(len(strength) / len(values))) ** 2 if len(strength) else 0
     count = int(np.clip(np.sum(strength > edge), 1, _MOST_EIGENGENES))
-    scaled: Floats = (patterns * np.sqrt(strength))[:, -count:]
+    scaled: Doubles = (patterns * np.sqrt(strength))[:, -count:]
     return scaled
 
 
-def _indicators(labels: "pd.Series[str]") -> Floats:
+def _indicators(labels: "pd.Series[str]") -> Doubles:
     codes, names = pd.factorize(labels)
     return np.eye(len(names))[codes]
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.io.samples import SheetSource, read_sample_sheet
-from kgica_dask.io.text import find_column
+from kgica_dask.reading.samples import SheetSource, read_sample_sheet
+from kgica_dask.reading.text import find_column
 
 _BLANK = ("", "na", "n/a", "#n/a", "nan")
 _UNITS = {"hr": "h", "hour": "h", "day": "d", "minute": "min", "wk": "w", "week": "w"}

@@ -1,6 +1,6 @@
 """The variables of a time-course result."""
 
-from kgica_dask.io.variables import Variables
+from kgica_dask.storage.variables import Variables
 
 _DECLARED = {
     "sample": ("sample", "The samples that were used, by group and time"),

@@ -11,13 +11,9 @@ from typing import Any
 import kgica_dask
 from kgica_dask.errors import InputError, import_extra
 from kgica_dask.execution.graph import ClusterError, Execution
-from kgica_dask.io.locations import join, list_names, redact, remove, remove_if_empty
-from kgica_dask.io.lock import is_locked, locked
-from kgica_dask.io.store import check_store
-from kgica_dask.workflow.description import Batch, Job, read_batch
-from kgica_dask.workflow.folder import describe_request, run_analysis
-from kgica_dask.workflow.registry import find_analysis, find_function
-from kgica_dask.workflow.state import (
+from kgica_dask.storage.locations import join, list_names, redact, remove, remove_if_empty
+from kgica_dask.storage.lock import is_locked, locked
+from kgica_dask.storage.state import (
     CHECKPOINTS,
     LOCK,
     REPORT,
@@ -30,6 +26,10 @@ from kgica_dask.workflow.state import (
     read_summary,
     write_json,
 )
+from kgica_dask.storage.store import check_store
+from kgica_dask.workflow.description import Batch, Job, read_batch
+from kgica_dask.workflow.folder import describe_request, run_analysis
+from kgica_dask.workflow.registry import find_analysis, find_function
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ import msgspec
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.settings import ClusterSettings
-from kgica_dask.io.genes import is_file
-from kgica_dask.io.locations import absolute, join, redact
-from kgica_dask.io.text import read_text, suffix
+from kgica_dask.reading.text import read_text
+from kgica_dask.storage.locations import absolute, join, redact
+from kgica_dask.storage.sources import is_file, suffix
 from kgica_dask.workflow.registry import find_function
 
 Table = dict[str, Any]

@@ -13,15 +13,21 @@ from typing import Any
 import xarray as xr
 
 from kgica_dask.errors import InputError
-from kgica_dask.execution import checkpoints
 from kgica_dask.execution.graph import Execution
-from kgica_dask.io.locations import absolute, join, list_names, locate, redact, remove, remove_if_empty, write_bytes
-from kgica_dask.io.lock import locked
-from kgica_dask.io.provenance import RESULTS, plain, provenance
-from kgica_dask.io.store import check_replaceable, write_store
-from kgica_dask.io.tables import write_table
-from kgica_dask.workflow.registry import find_analysis, find_function
-from kgica_dask.workflow.state import (
+from kgica_dask.storage import checkpoints
+from kgica_dask.storage.locations import (
+    absolute,
+    join,
+    list_names,
+    locate,
+    redact,
+    remove,
+    remove_if_empty,
+    write_bytes,
+)
+from kgica_dask.storage.lock import locked
+from kgica_dask.storage.provenance import RESULTS, plain, provenance
+from kgica_dask.storage.state import (
     CHECKPOINTS,
     JOURNAL,
     LOCK,
@@ -35,6 +41,9 @@ from kgica_dask.workflow.state import (
     read_summary,
     write_json,
 )
+from kgica_dask.storage.store import check_replaceable, write_store
+from kgica_dask.storage.tables import write_table
+from kgica_dask.workflow.registry import find_analysis, find_function
 
 log = logging.getLogger(__name__)
 

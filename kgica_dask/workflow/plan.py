@@ -13,16 +13,16 @@ import pandas as pd
 from dask.utils import format_bytes
 
 from kgica_dask.errors import InputError
-from kgica_dask.io.expression import read_expression
-from kgica_dask.io.genes import read_gene_list, read_gene_sets
-from kgica_dask.io.locations import redact
-from kgica_dask.io.matrix import tile_shape
-from kgica_dask.io.settings import ReadSettings
-from kgica_dask.io.store import open_store
+from kgica_dask.genes.lists import read_gene_list, read_gene_sets
 from kgica_dask.motifs.annotation import read_annotation
 from kgica_dask.motifs.matrices import read_matrices
 from kgica_dask.motifs.promoters import read_promoters
 from kgica_dask.motifs.scan import BLOCK_BASES
+from kgica_dask.reading.expression import read_expression
+from kgica_dask.reading.matrix import tile_shape
+from kgica_dask.reading.settings import ReadSettings
+from kgica_dask.storage.locations import redact
+from kgica_dask.storage.store import open_store
 from kgica_dask.workflow.batch import is_done
 from kgica_dask.workflow.description import Job, read_batch
 from kgica_dask.workflow.registry import find_function

@@ -5,8 +5,8 @@ from importlib import import_module
 from typing import Any
 
 from kgica_dask.errors import InputError
-from kgica_dask.io.results import Analysis
 from kgica_dask.settings import Settings
+from kgica_dask.storage.results import Analysis
 
 MODULES = {
     "rank": "ranking.rank",

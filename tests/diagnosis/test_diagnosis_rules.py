@@ -14,11 +14,11 @@ from sklearn.svm import SVC
 from benchmarks import diagnosis_script as script
 from kgica_dask.diagnosis import validation
 from kgica_dask.diagnosis.folds import assign_folds, shuffle_labels
+from kgica_dask.diagnosis.kernels.patterns import pattern_distances, sample_gram, unmixing_weights
 from kgica_dask.diagnosis.panel import Recipe
 from kgica_dask.diagnosis.paper_rule import PaperRule
 from kgica_dask.diagnosis.peers import cross_validate_peers
 from kgica_dask.diagnosis.preprocessing import Preprocessing
-from kgica_dask.kernels.patterns import pattern_distances, sample_gram, unmixing_weights
 from kgica_dask.simulate.tumours import simulate_tumours
 
 

@@ -5,8 +5,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import kgica_dask
 from kgica_dask.errors import InputError
-from kgica_dask.execution import checkpoints
 from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.storage import checkpoints
 
 calls = []
 

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import kgica_dask
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import ClusterError, Execution, Graph
-from kgica_dask.io.store import open_store, write_store
+from kgica_dask.storage.store import open_store, write_store
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kgica_dask import Execution, InputError, enrich_motifs, scan_motifs
-from kgica_dask.io.store import open_store
 from kgica_dask.motifs import scan
 from kgica_dask.simulate.promoters import simulate_promoters
+from kgica_dask.storage.store import open_store
 
 
 def oracle_sites(sequence, counts, core_cutoff=0.9, matrix_cutoff=0.9):

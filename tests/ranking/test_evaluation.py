@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from kgica_dask.kernels.auc import percentiles
+from kgica_dask.numeric.percentiles import percentiles
 from kgica_dask.ranking.evaluation import evaluate
 from kgica_dask.ranking.pool import make_pool
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
-from kgica_dask.kernels.nested import compare_models, count_as_extreme, nested_basis, null_statistics
-from kgica_dask.kernels.splines import spline_basis, spline_knots
+from kgica_dask.timecourse.kernels.nested import compare_models, count_as_extreme, nested_basis, null_statistics
+from kgica_dask.timecourse.kernels.splines import spline_basis, spline_knots
 
 
 def refit(design, values):

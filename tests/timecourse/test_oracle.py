@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from kgica_dask import analyse_timecourse
-from kgica_dask.kernels.qvalues import storey_q
+from kgica_dask.timecourse.kernels.qvalues import storey_q
 
 HERE = Path(__file__).parent
 DESIGNS = {

@@ -12,12 +12,12 @@ import xarray as xr
 
 from kgica_dask import InputError, open_result, run_analysis, save_result
 from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.io import lock
-from kgica_dask.io.locations import redact
-from kgica_dask.io.provenance import fingerprint
-from kgica_dask.io.results import Analysis, describe
-from kgica_dask.io.text import read_text
+from kgica_dask.reading.text import read_text
 from kgica_dask.settings import Settings
+from kgica_dask.storage import lock
+from kgica_dask.storage.locations import redact
+from kgica_dask.storage.provenance import fingerprint
+from kgica_dask.storage.results import Analysis, describe
 from kgica_dask.workflow import folder, registry
 from kgica_dask.workflow.batch import read_status
 

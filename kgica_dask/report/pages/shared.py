@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from kgica_dask.io.scale import DESCRIPTIONS
+from kgica_dask.expression.scale import DESCRIPTIONS
 from kgica_dask.report.content import Column, count, words
 
 CONSENSUS = (

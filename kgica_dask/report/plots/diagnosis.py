@@ -4,7 +4,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from kgica_dask.io.variables import gene_names
 from kgica_dask.report.plots.shared import Array, heat_map, name_columns, null_histogram
 from kgica_dask.report.style import (
     BLUE,
@@ -21,6 +20,7 @@ from kgica_dask.report.style import (
     series,
     text_width,
 )
+from kgica_dask.storage.variables import gene_names
 
 
 @plot

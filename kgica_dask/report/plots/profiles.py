@@ -8,7 +8,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from kgica_dask.io.variables import gene_names
 from kgica_dask.report.plots.shared import (
     Array,
     column_labels,
@@ -33,6 +32,7 @@ from kgica_dask.report.style import (
     series,
     text_width,
 )
+from kgica_dask.storage.variables import gene_names
 
 
 @plot

@@ -8,9 +8,9 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from kgica_dask.errors import InputError
-from kgica_dask.io.variables import gene_names
 from kgica_dask.report.plots.shared import heat_map, p_histogram, similar_order, thinned
 from kgica_dask.report.style import BLUE, FULL, PALE, canvas, chart, label, plot, series
+from kgica_dask.storage.variables import gene_names
 from kgica_dask.timecourse.curves import fitted_curves
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q
 

@@ -1,0 +1,28 @@
+"""How an expression matrix is prepared."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from kgica_dask.reading.settings import ReadSettings
+
+Scale = Literal["counts", "abundance", "intensity", "ratio", "log"]
+
+
+class InputSettings(ReadSettings, frozen=True, kw_only=True):
+    """Settings of every analysis that takes an expression matrix."""
+
+    scale: Annotated[
+        Literal["auto", "counts", "abundance", "intensity", "ratio", "log"],
+        Meta(
+            description="What the values are. 'abundance' is TPM or FPKM, 'ratio' is unlogged; 'log' leaves them alone."
+        ),
+    ] = "auto"
+    min_count: Annotated[
+        float, Meta(ge=0, description="Counts: keep genes with this many reads in a tenth of the samples.")
+    ] = 10.0
+    probes: Annotated[
+        Literal["collapse", "keep"], Meta(description="Keep each gene's strongest probe, or all its probes.")
+    ] = "collapse"
+    quantile: Annotated[bool, Meta(description="Give every sample the same distribution.")] = False
+    impute: Annotated[bool, Meta(description="Fill missing cells from the ten nearest genes.")] = False

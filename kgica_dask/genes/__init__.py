@@ -1,0 +1,1 @@
+"""Names: identifiers, maps, lists and sets."""

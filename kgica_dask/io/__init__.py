@@ -1,1 +1,0 @@
-"""Readers, identifiers, stores and provenance."""

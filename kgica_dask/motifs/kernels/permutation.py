@@ -1,0 +1,138 @@
+"""The permutation test of a gene set's summed scores (Eq. 6 and 7), within strata of like genes.
+
+One shuffle serves every ranking, set size and motif: each size is a stop in a running sum. Sums are taken in
+integers, so that a tie is a tie in any order of addition.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numpy.typing import NDArray
+
+from kgica_dask.numeric.compiled import intrinsic, kernel
+
+LANES = 64
+"""Motifs summed at a time: few enough for their scores over all genes to stay in the processor's cache."""
+Indices = NDArray[np.int64]
+
+
+class Shuffling(NamedTuple):
+    """What a draw needs. A slot is a place that a random gene of one stratum fills."""
+
+    members: NDArray[np.uint32]
+    """Genes, stratum by stratum."""
+    first: Indices
+    """For each slot, the range of `members` that is left to draw from."""
+    last: Indices
+    slots: NDArray[np.uint32]
+    """(path, rank): the slot that stands in for each ranked gene. Rankings alike in their strata share a path."""
+    path: Indices
+    sizes: Indices
+    values: NDArray[np.int32]
+    """(block, gene, lane): the scores in fixed point."""
+    thresholds: NDArray[np.int32]
+    """(block, ranking, size, lane): the sums to reach."""
+
+
+def design_test(scores: NDArray[np.float32], strata: Indices, rankings: Indices, sizes: Indices) -> Shuffling:
+    """`scores` is (gene, motif), each row of `rankings` lists genes from the best down, and `sizes` ascend."""
+    members = np.argsort(strata, kind="stable")
+    bounds = np.searchsorted(strata[members], np.arange(strata.max() + 2))
+    # The k-th gene that a ranking takes from a stratum is replaced by the k-th drawn from it.
+    places = np.empty_like(rankings)
+    for place, ranked in zip(places, strata[rankings], strict=True):
+        order = np.argsort(ranked, kind="stable")
+        ordered = ranked[order]
+        place[order] = bounds[ordered] + np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    first, slots = np.unique(places, return_inverse=True)
+    slots, path = np.unique(slots.reshape(places.shape), axis=0, return_inverse=True)
+
+    blocks = -(-scores.shape[1] // LANES)
+    # Rows that start on a cache line are summed a third faster.
+    memory = np.zeros(blocks * len(scores) * LANES + 16, np.int32)
+    values = memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - 16].reshape(blocks, len(scores), LANES)
+    for index, block in enumerate(values):
+        columns = scores[:, index * LANES : (index + 1) * LANES].astype(np.float64)
+        # The largest power of two that lets no sum overflow.
+        magnitudes = np.abs(columns)
+        most = np.minimum(magnitudes.sum(axis=0), magnitudes.max(axis=0) * sizes[-1])
+        block[:, : columns.shape[1]] = np.rint(np.ldexp(columns, 30 - np.frexp(most)[1]))
+    observed = np.stack([block[rankings].cumsum(axis=1)[:, sizes - 1] for block in values])
+    # Rounding, here and to float32 before, must not break a tie such as 0.1 + 0.2 = 0.3.
+    thresholds = observed - sizes[:, None] - (np.abs(observed) >> 22)
+    last = bounds[strata[members[first]] + 1]
+    return Shuffling(
+        members.astype(np.uint32),
+        first,
+        last,
+        slots.astype(np.uint32),
+        path.ravel(),
+        sizes,
+        values,
+        np.ascontiguousarray(thresholds, np.int32),
+    )
+
+
+def count_as_large(design: Shuffling, draws: int, rng: np.random.Generator) -> Indices:
+    """How many random sets reach the observed sum, as (ranking, size, motif); motifs are padded to whole blocks."""
+    drawn = np.empty((draws, len(design.first)), np.uint32)
+    _draw(design.members.copy(), design.first, design.last, rng.random(drawn.shape), drawn)
+    counts = np.zeros(design.thresholds.shape, np.int32)
+    total = np.empty((len(design.slots), LANES), np.int32)
+    _count(drawn, design.slots, design.sizes, design.values, design.thresholds, design.path, total, counts)
+    return np.concatenate(list(counts), axis=-1).astype(np.int64)
+
+
+@kernel
+def _draw(members: Any, first: Any, last: Any, uniform: Any, drawn: Any) -> None:
+    """Fisher-Yates, as far as the slots need. Any starting order gives a uniform sample."""
+    for draw in range(len(drawn)):
+        for slot in range(len(first)):
+            here = np.uint64(first[slot])
+            there = np.uint64(first[slot] + int(uniform[draw, slot] * (last[slot] - first[slot])))
+            gene = members[there]
+            members[there] = members[here]
+            members[here] = drawn[draw, slot] = gene
+
+
+def _add_rows_code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    rows, genes, slots, total = (
+        context.make_array(kind)(context, builder, value).data
+        for kind, value in zip(signature.args[:4], arguments[:4], strict=True)
+    )
+    row, wide = ir.VectorType(ir.IntType(32), LANES), ir.IntType(64)
+    rows, total = builder.bitcast(rows, row.as_pointer()), builder.bitcast(total, row.as_pointer())
+    held = cgutils.alloca_once_value(builder, builder.load(total, align=4))
+    with cgutils.for_range(builder, arguments[5], start=arguments[4]) as loop:
+        slot = builder.zext(builder.load(builder.gep(slots, [loop.index])), wide)
+        gene = builder.zext(builder.load(builder.gep(genes, [slot])), wide)
+        builder.store(builder.add(builder.load(held), builder.load(builder.gep(rows, [gene]), align=4)), held)
+    builder.store(builder.load(held), total, align=4)
+
+
+@intrinsic
+def _add_rows(_: Any, rows: Any, genes: Any, slots: Any, total: Any, start: Any, stop: Any) -> Any:
+    """total += rows[genes[slots[start:stop]]].sum(axis=0), held in vector registers, which numba's loops won't do."""
+    return types.void(rows, genes, slots, total, types.int64, types.int64), _add_rows_code
+
+
+@kernel
+def _count(
+    drawn: Any, slots: Any, sizes: Any, values: Any, thresholds: Any, path: Any, total: Any, counts: Any
+) -> None:
+    for block in range(len(values)):
+        for draw in range(len(drawn)):
+            total[:] = 0
+            for size in range(len(sizes)):
+                start = sizes[size - 1] if size else 0
+                for route in range(len(slots)):
+                    _add_rows(values[block], drawn[draw], slots[route], total[route], start, sizes[size])
+                for ranking in range(len(path)):
+                    route = path[ranking]
+                    for lane in range(total.shape[1]):
+                        counts[block, ranking, size, lane] += (
+                            total[route, lane] >= thresholds[block, ranking, size, lane]
+                        )

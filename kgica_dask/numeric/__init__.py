@@ -1,0 +1,1 @@
+"""What kernels share: compilation, vectors, random streams and p-values."""

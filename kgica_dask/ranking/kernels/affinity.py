@@ -1,0 +1,199 @@
+"""Scoring many pools against one gene-by-gene affinity.
+
+The affinity of rows i and j is features[i] @ features[j] plus a sparse link from j to i. A row's
+score is its mean affinity to the pool's genes other than its own, so a pool costs one product.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgica_dask.numeric.arrays import Floats, Integers
+from kgica_dask.numeric.compiled import kernel, vector_kernel
+
+
+class Affinity(NamedTuple):
+    """Links cancel the features' product between rows of one gene, and of a row with itself."""
+
+    features: Floats
+    link_starts: Integers
+    link_rows: NDArray[np.int32]
+    link_values: Floats
+    groups: Integers
+    """Each row's gene, numbered from zero."""
+    offsets: Floats
+    """Added to each row's score."""
+
+
+class Pools(NamedTuple):
+    """Pool i is rows[starts[i] : starts[i + 1]]."""
+
+    starts: Integers
+    rows: Integers
+
+    @classmethod
+    def of(cls, pools: Sequence[Integers]) -> "Pools":
+        return cls(np.cumsum([0, *map(len, pools)], dtype=np.intp), np.concatenate(pools, dtype=np.intp))
+
+
+class Sample(NamedTuple):
+    """Some rows, with their features gathered once."""
+
+    rows: Integers
+    features: Floats
+
+
+class PoolScores(NamedTuple):
+    targets: Floats
+    """As (pool, target)."""
+    inside: NDArray[np.bool_]
+    """Whether the target's gene is in the pool."""
+    members: Floats
+    """The score of each entry of Pools.rows, from the other genes of its pool."""
+    weights: Floats
+    """Of each entry of Pools.rows: the rows of one gene share a weight of one."""
+
+
+def score_pools(affinity: Affinity, pools: Pools, sample: Sample | None = None) -> PoolScores:
+    """Score all rows, or a sample of them, for each pool."""
+    targets, features = sample or Sample(np.arange(len(affinity.features)), affinity.features)
+    shared = [_read_only(array) for array in affinity]
+    starts, rows = np.array(pools.starts), np.array(pools.rows)
+    weights, members = np.empty(len(rows), np.float32), np.empty(len(rows), np.float32)
+    sums = np.zeros((len(starts) - 1, features.shape[1]), np.float32)
+    _sum_features(shared[0], shared[4], starts, rows, weights, sums)
+    # An array from another process may be misaligned, and NumPy would then sum in another order.
+    scores = sums @ np.require(features, requirements="A").T
+    result = PoolScores(scores, np.empty(scores.shape, np.bool_), members, weights)
+    _add_links(*shared, starts, rows, sums, np.array(targets), *result)  # type: ignore[call-arg]
+    return result
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Arrays from another process are read-only; making all so keeps to one compiled signature."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _sum_features(
+    features: Floats, groups: Integers, starts: Integers, rows: Integers, weights: Floats, sums: Floats
+) -> None:
+    counts = np.zeros(len(groups), np.int32)
+    for pool in range(len(sums)):
+        for i in range(starts[pool], starts[pool + 1]):
+            counts[groups[rows[i]]] += 1
+        for i in range(starts[pool], starts[pool + 1]):
+            weight, row = np.float32(1 / counts[groups[rows[i]]]), np.uintp(rows[i])
+            weights[i] = weight
+            for j in range(features.shape[1]):
+                sums[pool, j] += weight * features[row, j]
+        for i in range(starts[pool], starts[pool + 1]):
+            counts[groups[rows[i]]] = 0
+
+
+@vector_kernel
+def _add_links(
+    features: Floats,
+    link_starts: Integers,
+    link_rows: NDArray[np.int32],
+    link_values: Floats,
+    groups: Integers,
+    offsets: Floats,
+    starts: Integers,
+    rows: Integers,
+    sums: Floats,
+    targets: Integers,
+    scores: Floats,
+    inside: NDArray[np.bool_],
+    members: Floats,
+    weights: Floats,
+) -> None:
+    linked, last_pool = np.empty(len(groups), np.float32), np.zeros(len(groups), np.int32)
+    for pool in range(len(sums)):
+        for row in range(len(linked)):
+            linked[row] = 0
+        n_genes = 0
+        for i in range(starts[pool], starts[pool + 1]):
+            n_genes += last_pool[groups[rows[i]]] != pool + 1
+            last_pool[groups[rows[i]]] = pool + 1
+            weight = weights[i]
+            for link in range(np.uintp(link_starts[rows[i]]), np.uintp(link_starts[rows[i] + 1])):
+                linked[np.uint32(link_rows[link])] += weight * link_values[link]
+        of_all, of_others = np.float32(1 / max(n_genes, 1)), np.float32(1 / max(n_genes - 1, 1))
+        for t in range(len(targets)):
+            target = np.uintp(targets[t])
+            own = inside[pool, t] = last_pool[np.uintp(groups[target])] == pool + 1
+            scores[pool, t] = (scores[pool, t] + linked[target]) * (of_others if own else of_all) + offsets[target]
+        for i in range(starts[pool], starts[pool + 1]):
+            member = np.uintp(rows[i])
+            value = linked[member]
+            for j in range(features.shape[1]):
+                value += features[member, j] * sums[pool, j]
+            members[i] = value * of_others + offsets[member]
+
+
+def leave_one_out_aucs(affinity: Affinity, pools: Pools, background: Sample) -> NDArray[np.float64]:
+    """How often a pool's gene, scored by the others, beats a background row from outside the pool."""
+    out = np.empty(len(pools.starts) - 1)
+    _aucs(np.array(pools.starts), *score_pools(affinity, pools, background), out)
+    return out
+
+
+@kernel
+def _aucs(
+    starts: Integers,
+    scores: Floats,
+    inside: NDArray[np.bool_],
+    members: Floats,
+    weights: Floats,
+    out: NDArray[np.float64],
+) -> None:
+    outside = np.empty(scores.shape[1], np.float32)
+    for pool in range(len(out)):
+        n_outside = 0
+        for t in range(scores.shape[1]):
+            outside[np.uintp(n_outside)] = scores[pool, t]
+            n_outside += not inside[pool, t]
+        wins = n_genes = 0.0
+        for i in range(starts[pool], starts[pool + 1]):
+            score, halves = members[i], np.int32(0)
+            for t in range(n_outside):
+                halves = np.int32(halves + np.int32(outside[t] < score) + np.int32(outside[t] <= score))
+            wins += weights[i] * halves / 2
+            n_genes += weights[i]
+        out[pool] = wins / (n_genes * n_outside) if n_outside else 0.5
+
+
+def draw_in_strata(wanted: Integers, units: Integers, bounds: Integers, unit_rows: Pools, uniform: Floats) -> Pools:
+    """For each row of `uniform`, a pool with one unit from each of the sorted `wanted` strata, without replacement.
+
+    Stratum s is units[bounds[s] : bounds[s + 1]], and each unit brings its rows.
+    """
+    lows = bounds[wanted] + np.arange(len(wanted)) - np.searchsorted(wanted, wanted)
+    starts, rows = map(_read_only, unit_rows)
+    return Pools(*_shuffle(lows, bounds[wanted + 1], units.copy(), starts, rows, uniform))
+
+
+@kernel
+def _shuffle(
+    lows: Integers, highs: Integers, units: Integers, starts: Integers, rows: Integers, uniform: Floats
+) -> tuple[Integers, Integers]:
+    picked, ends = np.empty(uniform.shape, np.intp), np.zeros(len(uniform) + 1, np.intp)
+    for pool in range(len(uniform)):
+        ends[pool + 1] = ends[pool]
+        for i in range(len(lows)):
+            other = lows[i] + int(np.float64(uniform[pool, i]) * (highs[i] - lows[i]))
+            unit = picked[pool, i] = units[other]
+            units[other], units[lows[i]] = units[lows[i]], unit
+            ends[pool + 1] += starts[unit + 1] - starts[unit]
+    out, filled = np.empty(ends[-1], np.intp), 0
+    for pool in range(len(uniform)):
+        for i in range(len(lows)):
+            for place in range(starts[picked[pool, i]], starts[picked[pool, i] + 1]):
+                out[filled] = rows[place]
+                filled += 1
+    return ends, out

@@ -1,0 +1,1 @@
+"""Files to tables. All guessing about files lives here."""

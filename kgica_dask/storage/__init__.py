@@ -1,0 +1,1 @@
+"""Locations, locks, stores, checkpoints, provenance and output folders. The only code that deletes or replaces."""
