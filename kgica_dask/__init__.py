@@ -1,7 +1,28 @@
 """Find biomarker genes from expression data and a list of known genes."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kgica_dask.analysis import open_result as open_result
+    from kgica_dask.diagnosis.classifier import DiagnosticPatternClassifier as DiagnosticPatternClassifier
+    from kgica_dask.diagnosis.fit import fit_diagnosis as fit_diagnosis
+    from kgica_dask.diagnosis.predict import predict_diagnosis as predict_diagnosis
+    from kgica_dask.errors import InputError as InputError
+    from kgica_dask.execution.graph import Execution as Execution
+    from kgica_dask.motifs.enrich import enrich_motifs as enrich_motifs
+    from kgica_dask.motifs.scan import scan_motifs as scan_motifs
+    from kgica_dask.ranking.rank import rank_genes as rank_genes
+    from kgica_dask.ranking.screen import screen_gene_sets as screen_gene_sets
+    from kgica_dask.reading.expression import import_expression as import_expression
+    from kgica_dask.reading.expression import read_expression as read_expression
+    from kgica_dask.report.page import write_report as write_report
+    from kgica_dask.timecourse.analysis import analyse_timecourse as analyse_timecourse
+    from kgica_dask.workflow.batch import read_status as read_status
+    from kgica_dask.workflow.batch import run_batch as run_batch
+    from kgica_dask.workflow.demo import run_demo as run_demo
+    from kgica_dask.workflow.folder import run_analysis as run_analysis
+    from kgica_dask.workflow.folder import save_result as save_result
 
 __version__ = "1.0.0"
 
@@ -14,7 +35,7 @@ _PUBLIC = {
     "enrich_motifs": "motifs.enrich",
     "fit_diagnosis": "diagnosis.fit",
     "import_expression": "reading.expression",
-    "open_result": "storage.results",
+    "open_result": "analysis",
     "predict_diagnosis": "diagnosis.predict",
     "rank_genes": "ranking.rank",
     "read_expression": "reading.expression",
@@ -30,10 +51,13 @@ _PUBLIC = {
 __all__ = list(_PUBLIC)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _PUBLIC:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+# Hidden from type checkers, which would otherwise pass any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _PUBLIC:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
 
 
 def __dir__() -> list[str]:

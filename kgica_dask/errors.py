@@ -4,9 +4,14 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
+from kgica_dask.wording import worded
+
 
 class InputError(ValueError):
     """Bad input or usage. The message names the file, the place and the remedy; the command exits with 2."""
+
+    def __str__(self) -> str:
+        return worded(super().__str__())
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 import kgica_dask
-from kgica_dask.cli import batch, demo, diagnose, importing, motifs, rank, report, screen, timecourse
+from kgica_dask.cli import batch, demo, diagnose, importing, motifs, rank, report, timecourse
 from kgica_dask.errors import InputError
+from kgica_dask.wording import command_line
 
 app = typer.Typer(
     help="Find biomarker genes from expression data and a list of known genes.",
@@ -16,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, importing, rank, screen, motifs, timecourse, diagnose, batch, report):
+for module in (demo, importing, rank, motifs, timecourse, diagnose, batch, report):
     app.add_typer(module.app)
 
 
@@ -31,9 +32,10 @@ def main() -> None:
     # Imports make a million lasting objects. Searching them for cycles, then and at exit, is a fifth of a short run.
     gc.set_threshold(200_000)
     try:
-        app(prog_name="kgica")
+        with command_line():
+            app(prog_name="kgica")
     except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {error.args[0]}", err=True)
         raise SystemExit(2) from None
     finally:
         gc.freeze()

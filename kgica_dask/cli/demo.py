@@ -1,6 +1,6 @@
 """kgica demo"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,16 +12,15 @@ app = typer.Typer()
 
 
 @app.command()
-@with_options(Settings)
+@with_options
 def demo(
     out: Annotated[str, typer.Option(metavar="DIR", help="A local folder for the inputs and results.")] = "demo",
     *,
-    options: dict[str, Any],
+    request: Settings,
     run: RunOptions,
 ) -> None:
     """Run ranking, motif enrichment and diagnosis on simulated data."""
     from kgica_dask.workflow.demo import run_demo
 
-    seed = Settings.parse(options).seed
     with running(run) as execution:
-        run_demo(out, seed=seed, execution=execution, report=run.report, overwrite=run.overwrite)
+        run_demo(out, seed=request.seed, execution=execution, report=run.report, overwrite=run.overwrite)

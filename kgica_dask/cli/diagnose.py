@@ -1,12 +1,10 @@
 """kgica diagnose"""
 
-from typing import Annotated, Any
-
 import typer
 
-from kgica_dask.cli.options import Expression, IdMap, Out, RunOptions, with_options
+from kgica_dask.cli.options import Out, RunOptions, with_options
 from kgica_dask.cli.running import run_command
-from kgica_dask.diagnosis.settings import FitSettings, LabelSettings
+from kgica_dask.diagnosis.settings import FitRequest, PredictRequest
 
 diagnose = typer.Typer(help="Tell classes of samples apart with a small gene panel.", no_args_is_help=True)
 app = typer.Typer()
@@ -14,32 +12,18 @@ app.add_typer(diagnose, name="diagnose")
 
 
 @diagnose.command()
-@with_options(FitSettings)
-def fit(
-    expression: Expression,
-    *,
-    labels: Annotated[str, typer.Option(metavar="FILE", help="Each sample's class: a table or a CLS file.")],
-    out: Out,
-    id_map: IdMap = None,
-    options: dict[str, Any],
-    run: RunOptions,
-) -> None:
+@with_options
+def fit(request: FitRequest, out: Out, run: RunOptions) -> None:
     """Choose a gene panel, and measure it on held-out samples."""
-    run_command("diagnose", {"expression": expression, "labels": labels, "id_map": id_map, **options}, out, run)
+    from kgica_dask.diagnosis.fit import ANALYSIS
+
+    run_command(ANALYSIS, request, out, run)
 
 
 @diagnose.command()
-@with_options(LabelSettings)
-def predict(
-    model: Annotated[str, typer.Argument(metavar="MODEL.json", help="A model that `kgica diagnose fit` wrote.")],
-    expression: Expression,
-    *,
-    out: Out,
-    labels: Annotated[str | None, typer.Option(metavar="FILE", help="True classes, to measure accuracy.")] = None,
-    id_map: IdMap = None,
-    options: dict[str, Any],
-    run: RunOptions,
-) -> None:
+@with_options
+def predict(request: PredictRequest, out: Out, run: RunOptions) -> None:
     """Give new samples the class of their nearest pattern. For research use."""
-    inputs = {"model": model, "expression": expression, "labels": labels, "id_map": id_map}
-    run_command("predict", {**inputs, **options}, out, run)
+    from kgica_dask.diagnosis.predict import ANALYSIS
+
+    run_command(ANALYSIS, request, out, run)

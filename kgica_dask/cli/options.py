@@ -1,95 +1,107 @@
-"""Command-line options, made from an analysis's settings."""
+"""Command-line arguments and options, made from an analysis's request."""
 
 import inspect
 from collections.abc import Callable
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from dataclasses import dataclass
+from typing import Annotated, Any, get_origin
 
-import msgspec
 import typer
+from msgspec import Meta
 
-from kgica_dask.settings import Settings
+from kgica_dask.settings import Input, Keyword, Settings, alternatives, choices
 
 Command = Callable[..., None]
-
-Expression = Annotated[str, typer.Argument(metavar="EXPRESSION", help="A matrix file or zarr store; local or a URL.")]
 Out = Annotated[str, typer.Option(metavar="DIR", help="The output folder; local or a URL.")]
-IdMap = Annotated[
-    str | None, typer.Option(metavar="TABLE", help="Probes or aliases to genes: a table or a GEO platform file.")
-]
 
 
-class RunOptions(msgspec.Struct, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions(Settings):
+    """Options of every command that writes."""
+
+    overwrite: Annotated[bool, Meta(description="Replace an earlier result of kgica's, edited or not.")] = False
+    quiet: Annotated[bool, Meta(description="Print errors only.")] = False
+    workers: Annotated[int | None, Meta(description="Threads on this machine. Default: all cores.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(WriteOptions):
     """Options of every computing command. None changes a result."""
 
-    workers: Annotated[int | None, msgspec.Meta(description="Threads on this machine. Default: all cores.")] = None
     scheduler: Annotated[
-        str | None, msgspec.Meta(description="A Dask scheduler's address or file, or 'processes' for local ones.")
+        str | None, Meta(description="A Dask scheduler's address or file, or 'processes' for local ones.")
     ] = None
     checkpoints: Annotated[
-        str | None, msgspec.Meta(description="Keep finished tasks in this folder, to share them between runs.")
+        str | None, Meta(description="Keep finished tasks in this folder, to share them between runs.")
     ] = None
-    overwrite: Annotated[bool, msgspec.Meta(description="Replace the result of a different analysis.")] = False
-    report: Annotated[bool, msgspec.Meta(description="Write report.html.")] = True
-    quiet: Annotated[bool, msgspec.Meta(description="Print errors only.")] = False
+    report: Annotated[bool, Meta(description="Write report.html.")] = True
 
 
-def with_options(settings: type[Settings]) -> Callable[[Command], Command]:
-    """Give a command an option for each setting and run option.
+def with_options(command: Command) -> Command:
+    """Give a command an argument or option for each field of its parameters `request` and `run`."""
+    own = dict(inspect.signature(command).parameters)
+    request, run = own.pop("request").annotation, own.pop("run").annotation
+    inputs, settings = request.keywords(Input), request.keywords(Meta)
+    run_options = {name: keyword for name, keyword in run.keywords().items() if name not in settings}
 
-    The command's last two parameters are `options`, the settings as keywords, and `run`, a RunOptions.
-    """
-    # An analysis's own settings come before those that it inherits.
-    order = [name for base in settings.__mro__ for name in inspect.get_annotations(base)]
-    fields = sorted(msgspec.structs.fields(settings), key=lambda field: order.index(field.name))
-    run_fields = msgspec.structs.fields(RunOptions)
+    def wrapper(**given: Any) -> None:
+        run_values = {name: given.pop(name) for name in run_options}
+        values = {name: _input_value(keyword, given.pop(name)) for name, keyword in inputs.items()}
+        values |= {name: _setting_value(keyword, given.pop(name)) for name, keyword in settings.items()}
+        asked = request.parse({name: value for name, value in values.items() if value is not None})
+        command(request=asked, run=run(**run_values), **given)
 
-    def decorate(command: Command) -> Command:
-        def wrapper(**given: Any) -> None:
-            run = RunOptions(**{field.name: given.pop(field.name) for field in run_fields})
-            options = {field.name: _value(field, given.pop(field.name)) for field in fields}
-            command(**given, options={name: value for name, value in options.items() if value is not None}, run=run)
-
-        own = list(inspect.signature(command).parameters.values())[:-2]
-        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own] + [*map(_option, [*fields, *run_fields])]
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
-        wrapper.__name__, wrapper.__doc__ = command.__name__, command.__doc__
-        return wrapper
-
-    return decorate
-
-
-def _kinds(annotation: Any) -> list[Any]:
-    """The alternatives of a type, without None and constraints."""
-    if get_origin(annotation) is Annotated:
-        return _kinds(get_args(annotation)[0])
-    if get_origin(annotation) in (Union, UnionType):
-        return [kind for part in get_args(annotation) for kind in _kinds(part)]
-    return [] if annotation is NoneType else [annotation]
+    parameters = [
+        *map(_input_parameter, inputs.values()),
+        *(parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own.values()),
+        *map(_setting_parameter, [*settings.values(), *run_options.values()]),
+    ]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    wrapper.__name__ = command.__name__
+    wrapper.__doc__ = command.__doc__
+    return wrapper
 
 
-def _option(field: msgspec.structs.FieldInfo) -> inspect.Parameter:
-    kinds, default = _kinds(field.type), field.default
-    kind, names, metavar = kinds[0], [], None
+def _input_parameter(keyword: Keyword) -> inspect.Parameter:
+    mark = keyword.mark
+    assert isinstance(mark, Input)
+    make = typer.Argument if mark.argument else typer.Option
+    kind = list[str] if mark.many else str
+    return _parameter(keyword, kind, None, make(metavar=mark.metavar, help=mark.description))
+
+
+def _setting_parameter(keyword: Keyword) -> inspect.Parameter:
+    kinds = alternatives(keyword.annotation)
+    kind, default, names, metavar = kinds[0], keyword.default, [], None
     if get_origin(kind) is tuple:
-        kind, default, metavar = str, ",".join(map(str, default or ())) or None, "A,B,..."
+        kind, metavar = list[str], "A,B,..."
+        default = [",".join(map(str, default))] if default else None
     elif len(kinds) > 1:
-        words = [word for each in kinds if get_origin(each) is Literal for word in get_args(each)]
-        kind, default, metavar = str, default and str(default), "|".join(["N", *words])
+        kind, metavar = str, "|".join(["N", *choices(keyword.annotation)])
+        default = default and str(default)
     elif kind is bool and default is False:
-        names = [f"--{field.name.replace('_', '-')}"]
-    option = typer.Option(*names, help=get_args(field.type)[-1].description, metavar=metavar)
+        names = [f"--{keyword.name.replace('_', '-')}"]
+    return _parameter(keyword, kind, default, typer.Option(*names, help=keyword.mark.description, metavar=metavar))
+
+
+def _parameter(keyword: Keyword, kind: Any, default: Any, option: Any) -> inspect.Parameter:
     return inspect.Parameter(
-        field.name,
+        keyword.name,
         inspect.Parameter.KEYWORD_ONLY,
-        default=inspect.Parameter.empty if field.required else default,
+        default=inspect.Parameter.empty if keyword.required else default,
         annotation=Annotated[kind | None, option],
     )
 
 
-def _value(field: msgspec.structs.FieldInfo, given: Any) -> Any:
-    kinds = _kinds(field.type)
-    if isinstance(given, str) and get_origin(kinds[0]) is tuple:
-        return [part.strip() for part in given.split(",")]
-    return int(given) if isinstance(given, str) and int in kinds and given.isdecimal() else given
+def _input_value(keyword: Keyword, given: Any) -> Any:
+    """One argument stands for itself, as it would in Python."""
+    is_argument = isinstance(keyword.mark, Input) and keyword.mark.argument
+    return given[0] if is_argument and isinstance(given, list) and len(given) == 1 else given
+
+
+def _setting_value(keyword: Keyword, given: Any) -> Any:
+    """A list is an option that was repeated, or that holds commas."""
+    if isinstance(given, list):
+        return [part.strip() for text in given for part in text.split(",")]
+    is_number = isinstance(given, str) and given.isdecimal() and int in alternatives(keyword.annotation)
+    return int(given) if is_number else given

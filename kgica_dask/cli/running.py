@@ -4,16 +4,18 @@ import logging
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kgica_dask.cli.options import RunOptions
 from kgica_dask.errors import InputError
 from kgica_dask.execution.settings import ClusterSettings
 
 if TYPE_CHECKING:
+    from kgica_dask.analysis import Analysis, Asked
     from kgica_dask.execution.graph import Execution
 
 log = logging.getLogger("kgica_dask")
@@ -42,14 +44,14 @@ def cluster_settings(scheduler: str, workers: int | None) -> ClusterSettings:
     return ClusterSettings(kind="scheduler", address=scheduler)
 
 
-def run_command(name: str, arguments: Mapping[str, Any], out: str, run: RunOptions) -> None:
+def run_command(analysis: "Analysis[Asked]", request: "Asked", out: str, run: RunOptions) -> None:
     """Run an analysis into its output folder, and print its answer."""
-    from kgica_dask.workflow.folder import run_analysis
-    from kgica_dask.workflow.registry import find_analysis
+    from kgica_dask.workflow.folder import run_request
 
     with running(run) as execution:
-        result = run_analysis(name, arguments, out, execution=execution, report=run.report, overwrite=run.overwrite)
-    log.info("%s\nResults are in %s", find_analysis(name).headline(result), out)
+        request = replace(request, execution=execution)
+        result = run_request(analysis, request, out, report=run.report, overwrite=run.overwrite)
+    log.info("%s\nResults are in %s", analysis.headline(result), out)
 
 
 @contextmanager

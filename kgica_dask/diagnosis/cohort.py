@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from kgica_dask.diagnosis.preprocessing import by_gene
-from kgica_dask.diagnosis.settings import NO_PATIENTS, FitSettings
+from kgica_dask.diagnosis.settings import NO_PATIENTS, FitRequest
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression.prepare import index_genes
 from kgica_dask.expression.scale import decide_scale
@@ -45,7 +45,7 @@ class Cohort:
     notes: list[str]
 
 
-def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource | None, settings: FitSettings) -> Cohort:
+def read_cohort(expression: ExpressionSource, labels: Any, id_map: IdMapSource | None, settings: FitRequest) -> Cohort:
     matrix = read_matrix(expression, settings)
     samples, values = matrix["sample"].values, matrix.values
     given = read_labels(labels, samples, settings.label_column)

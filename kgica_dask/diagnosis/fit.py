@@ -1,49 +1,53 @@
 """Fitting a diagnostic gene panel, and measuring it on samples that it never saw."""
 
-import logging
-from typing import Any
-
 import msgspec
 import xarray as xr
 
+from kgica_dask.analysis import Analysis, describe
 from kgica_dask.diagnosis import validation
 from kgica_dask.diagnosis.cohort import Cohort, read_cohort
 from kgica_dask.diagnosis.panel import Recipe
 from kgica_dask.diagnosis.peers import cross_validate_peers
 from kgica_dask.diagnosis.preprocessing import Preprocessing
 from kgica_dask.diagnosis.results import Outcome, assemble
-from kgica_dask.diagnosis.settings import FitSettings
+from kgica_dask.diagnosis.settings import FitRequest
 from kgica_dask.diagnosis.tables import fit_files, fit_headline
 from kgica_dask.errors import InputError
-from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.execution.graph import Graph
+from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Arrays
 from kgica_dask.numeric.random import batches
-from kgica_dask.reading.expression import ExpressionSource
-from kgica_dask.storage.results import Analysis, describe
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 BATCH_CELLS = 100_000_000
 """Matrix cells times permutations in one task."""
 
 
-def fit_diagnosis(
-    expression: ExpressionSource,
-    labels: Any,
-    *,
-    id_map: IdMapSource | None = None,
-    execution: Execution | None = None,
-    **options: Any,
-) -> xr.Dataset:
+@keywords_of(FitRequest)
+def fit_diagnosis(request: FitRequest) -> xr.Dataset:
     """Choose a small gene panel and each class's pattern on it, with nested accuracy and a permutation test.
 
-    `labels` is a file, Series or DataFrame, joined to the samples by name. For `options`, see FitSettings. The result
-    can be given to `predict_diagnosis`.
+    The labels may also be a Series or a DataFrame.
+
+    Returns
+    -------
+    xarray.Dataset
+        The panel and its validation. `predict_diagnosis` takes it as a model.
+
+    Examples
+    --------
+    >>> model = fit_diagnosis(tumours, labels, repeats=1, permutations=0)
+    >>> model.attrs["summary"]["accuracy"] > 0.8
+    True
     """
-    settings = FitSettings.parse(options)
-    cohort = read_cohort(expression, labels, id_map, settings)
-    recipe, paper_recipe = _recipe(cohort, settings, settings.protocol == "paper"), _recipe(cohort, settings, True)
+    return ANALYSIS.run(request)
+
+
+def fit(request: FitRequest) -> xr.Dataset:
+    cohort = read_cohort(request.expression, request.labels, request.id_map, request)
+    recipe, paper_recipe = _recipe(cohort, request, request.protocol == "paper"), _recipe(cohort, request, True)
     notes = [_describe_scale(recipe.preprocessing)]
     arrays = validation.cohort_arrays(cohort.stored, cohort.labels, cohort.patients, recipe)
     paper = (
@@ -58,32 +62,31 @@ def fit_diagnosis(
     for note in notes:
         log.info("%s", note)
 
-    graph = Graph(execution)
+    graph = Graph(request.execution)
     shared = graph.share(arrays)
-    models = max(1, min(settings.models, len(cohort.genes) // recipe.max_genes))
-    repeats = range(settings.repeats)
+    models = max(1, min(request.models, len(cohort.genes) // recipe.max_genes))
+    repeats = range(request.repeats)
     batch = max(1, min(100, BATCH_CELLS // cohort.stored.size))
     tasks = {
         "panels": graph.task(validation.fit_panels, shared, recipe, models),
         "repeats": [graph.task(validation.cross_validate, shared, recipe, at, models, save=True) for at in repeats],
-        "peers": [graph.task(cross_validate_peers, shared, recipe, at, save=True) for at in repeats if settings.peers],
+        "peers": [graph.task(cross_validate_peers, shared, recipe, at, save=True) for at in repeats if request.peers],
         "left_out": [
             graph.task(validation.leave_out, shared, recipe, part.start, part.stop, save=True)
             for part in batches(int(cohort.patients.max()) + 1, 10 * batch)
         ],
         "permuted": [
             graph.task(validation.permute, shared, recipe, part.start, part.stop, save=True)
-            for part in batches(settings.permutations, max(batch, settings.permutations // 200))
+            for part in batches(request.permutations, max(batch, request.permutations // 200))
         ],
         "paper": None if obstacle else graph.task(validation.paper_protocol, graph.share(paper), paper_recipe),
     }
     outcome = Outcome(**graph.compute(tasks, "Validating the panel"))
     result, summary = assemble(cohort, arrays["values"], recipe, outcome)
-    inputs = {"expression": expression, "labels": labels, "id_map": id_map}
-    return describe(result, "diagnose", summary=summary, settings=settings, inputs=inputs, notes=cohort.notes + notes)
+    return describe(result, summary=summary, notes=cohort.notes + notes)
 
 
-def _recipe(cohort: Cohort, settings: FitSettings, paper: bool) -> Recipe:
+def _recipe(cohort: Cohort, settings: FitRequest, paper: bool) -> Recipe:
     genes = len(cohort.genes)
     recipe = Recipe(
         preprocessing=Preprocessing.default(logged=cohort.logged, relative=settings.relative, genes=genes),
@@ -116,4 +119,4 @@ def _describe_scale(preprocessing: Preprocessing) -> str:
     return f"The values are taken as {kind} (see --scale). A diagnosis {reach} the sample's overall level."
 
 
-ANALYSIS = Analysis("diagnose", fit_diagnosis, FitSettings, fit_files, fit_headline)
+ANALYSIS = Analysis("diagnose", FitRequest, fit, fit_files, fit_headline)

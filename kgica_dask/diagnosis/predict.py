@@ -1,51 +1,55 @@
 """Diagnosing new samples. A result depends on the sample's own values of the panel genes, and on nothing else."""
 
-import logging
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
+from kgica_dask.analysis import Analysis, describe
 from kgica_dask.diagnosis import metrics
-from kgica_dask.diagnosis.model import Model, ModelSource, read_model
-from kgica_dask.diagnosis.settings import LabelSettings
+from kgica_dask.diagnosis.model import Model, read_model
+from kgica_dask.diagnosis.settings import PredictRequest
 from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
 from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError, listing
-from kgica_dask.execution.graph import Execution
 from kgica_dask.expression.prepare import index_genes
 from kgica_dask.expression.scale import decide_scale
 from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Doubles, Floats
-from kgica_dask.reading.expression import ExpressionSource, read_matrix
+from kgica_dask.reading.expression import read_matrix
 from kgica_dask.reading.samples import read_labels
-from kgica_dask.storage.results import Analysis, describe
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 
-def predict_diagnosis(
-    model: ModelSource,
-    expression: ExpressionSource,
-    labels: Any = None,
-    *,
-    id_map: IdMapSource | None = None,
-    execution: Execution | None = None,
-    **options: Any,
-) -> xr.Dataset:
-    """Give each sample the class of its nearest pattern, and the accuracy if there are `labels`.
+@keywords_of(PredictRequest)
+def predict_diagnosis(request: PredictRequest) -> xr.Dataset:
+    """Give each sample the class of its nearest pattern, and the accuracy if there are labels.
 
-    `model` is model.json or the result of `fit_diagnosis`. For `options`, see LabelSettings. The work is too small to
-    need `execution`.
+    The model may also be the result of `fit_diagnosis`.
+
+    Returns
+    -------
+    xarray.Dataset
+        `sample_called`, `margin` and `distance`, by sample.
+
+    Examples
+    --------
+    >>> model = fit_diagnosis(tumours, labels, repeats=1, permutations=0)
+    >>> predict_diagnosis(model, tumours)["sample_called"].dims
+    ('sample',)
     """
-    settings = LabelSettings.parse(options)
-    fitted = read_model(model)
-    matrix = read_matrix(expression, settings)
+    return ANALYSIS.run(request)
+
+
+def predict(request: PredictRequest) -> xr.Dataset:
+    fitted = read_model(request.model)
+    matrix = read_matrix(request.expression, request)
     samples, classes = matrix["sample"].values, list(fitted.patterns)
-    stored = _panel_values(matrix, fitted.genes, id_map)
-    if settings.scale == "auto":
+    stored = _panel_values(matrix, fitted.genes, request.id_map)
+    if request.scale == "auto":
         _check_scale(fitted, stored, matrix)
-    logged = fitted.preprocessing.logged if settings.scale == "auto" else settings.scale == "log"
+    logged = fitted.preprocessing.logged if request.scale == "auto" else request.scale == "log"
     values, distances = _measure(fitted, stored, logged)
     known = ~np.isnan(distances[:, 0])
     called = np.where(known, distances.argmin(1), len(classes))
@@ -66,8 +70,8 @@ def predict_diagnosis(
         "relative": fitted.preprocessing.relative,
         **dict.fromkeys(["n_correct", "accuracy", "balanced_accuracy"]),
     }
-    if labels is not None:
-        given = variables["sample_label"] = read_labels(labels, samples, settings.label_column).to_numpy(object)
+    if request.labels is not None:
+        given = variables["sample_label"] = read_labels(request.labels, samples, request.label_column).to_numpy(object)
         if strange := sorted(set(given) - set(classes)):
             raise InputError(f"The labels {listing(strange)} are not the model's classes: {listing(classes, 20)}.")
         truth = np.array([classes.index(label) for label in given])
@@ -80,10 +84,7 @@ def predict_diagnosis(
     for note in notes:
         log.warning("%s", note)
     result = VARIABLES.dataset(**variables, sample=samples, label=classes, called=classes, gene=fitted.genes)
-    inputs = {"model": model, "expression": expression, "labels": labels, "id_map": id_map}
-    return describe(
-        result, "predict", summary=summary, settings=settings, inputs=inputs, notes=[*matrix.attrs["notes"], *notes]
-    )
+    return describe(result, summary=summary, notes=[*matrix.attrs["notes"], *notes])
 
 
 def _panel_values(matrix: xr.DataArray, genes: list[str], id_map: IdMapSource | None) -> Doubles:
@@ -134,4 +135,4 @@ def _look_logged(matrix: xr.DataArray) -> bool:
     return decide_scale(values) == "log" and bool(top < 5 * quartile)
 
 
-ANALYSIS = Analysis("predict", predict_diagnosis, LabelSettings, prediction_files, prediction_headline)
+ANALYSIS = Analysis("predict", PredictRequest, predict, prediction_files, prediction_headline)

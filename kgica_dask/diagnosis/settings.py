@@ -1,15 +1,22 @@
 """Settings of diagnosis."""
 
-from typing import Annotated, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
-from kgica_dask.reading.settings import ReadSettings
+from kgica_dask.expression.settings import IdMapInput
+from kgica_dask.reading.settings import MatrixInput, ReadSettings
+from kgica_dask.settings import Input, Request
+
+if TYPE_CHECKING:
+    from kgica_dask.diagnosis.model import ModelSource
 
 NO_PATIENTS = "none"
 
 
-class LabelSettings(ReadSettings, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class LabelSettings(ReadSettings):
     """Nothing that looks across samples, such as quantile normalisation, is offered: it would cross the folds."""
 
     label_column: Annotated[str | None, Meta(description="The column of the labels file that holds the classes.")] = (
@@ -21,7 +28,8 @@ class LabelSettings(ReadSettings, frozen=True, kw_only=True):
     ] = "auto"
 
 
-class FitSettings(LabelSettings, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class FitSettings(LabelSettings):
     patient: Annotated[
         str | None,
         Meta(
@@ -52,3 +60,20 @@ class FitSettings(LabelSettings, frozen=True, kw_only=True):
         float, Meta(gt=1, description="Paper's protocol: keep genes with this unlogged level in every sample.")
     ] = 2.0
     splits: Annotated[int, Meta(ge=1, description="Paper's protocol: random halves to try.")] = 10
+
+
+@dataclass(frozen=True)
+class FitRequest(FitSettings, Request):
+    expression: MatrixInput
+    labels: Annotated[Any, Input("Each sample's class: a table or a CLS file, joined by name.", "FILE")]
+    _: KW_ONLY
+    id_map: IdMapInput = None
+
+
+@dataclass(frozen=True)
+class PredictRequest(LabelSettings, Request):
+    model: Annotated["ModelSource", Input("A fitted model: model.json.", "MODEL.json", argument=True)]
+    expression: MatrixInput
+    labels: Annotated[Any, Input("True classes, to measure accuracy.", "FILE")] = None
+    _: KW_ONLY
+    id_map: IdMapInput = None

@@ -16,8 +16,9 @@ from kgica_dask.errors import InputError, import_extra
 from kgica_dask.execution.graph import ClusterError
 from kgica_dask.execution.settings import QUEUES, ClusterSettings
 from kgica_dask.storage.locations import redact
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 LOOPBACK = "127.0.0.1"
 # Dask has glibc return freed memory at once, so workers spend a third of their time faulting it in again.

@@ -1,7 +1,6 @@
 """The one way to build, checkpoint and run a task graph."""
 
 import hashlib
-import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -25,8 +24,9 @@ from kgica_dask.execution.threads import run_on_threads, use_one_native_thread
 from kgica_dask.numeric.arrays import Arrays
 from kgica_dask.storage import checkpoints
 from kgica_dask.storage.locations import absolute
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 
 class ClusterError(OSError):

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import logging
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -21,8 +20,9 @@ from zarr.core.sync import sync
 import kgica_dask
 from kgica_dask.execution.graph import ClusterError
 from kgica_dask.storage.locations import join, read_bytes, redact, remove, write_bytes
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 _POLL_SECONDS = 0.5
 _ATTEMPTS = 10

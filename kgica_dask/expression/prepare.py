@@ -1,6 +1,5 @@
 """From a matrix as stored to the matrix that an analysis sees."""
 
-import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -22,8 +21,9 @@ from kgica_dask.genes.idmap import split_genes
 from kgica_dask.genes.lists import GeneSource, read_gene_list
 from kgica_dask.reading.expression import KIND, ExpressionSource, read_matrix
 from kgica_dask.reading.matrix import tile_shape
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 EAGER_CELLS = 50_000_000
 """A store with more cells than this stays lazy."""

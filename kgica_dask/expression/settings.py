@@ -1,15 +1,24 @@
 """How an expression matrix is prepared."""
 
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
 from kgica_dask.reading.settings import ReadSettings
+from kgica_dask.settings import Input
 
+if TYPE_CHECKING:
+    from kgica_dask.genes.idmap import IdMapSource
+
+IdMapInput = Annotated[
+    "IdMapSource | None", Input("Probes or aliases to genes: a table or a GEO platform file.", "TABLE")
+]
 Scale = Literal["counts", "abundance", "intensity", "ratio", "log"]
 
 
-class InputSettings(ReadSettings, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class InputSettings(ReadSettings):
     """Settings of every analysis that takes an expression matrix."""
 
     scale: Annotated[

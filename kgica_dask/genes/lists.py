@@ -1,6 +1,5 @@
 """Gene lists and gene sets."""
 
-import logging
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -15,8 +14,9 @@ from kgica_dask.reading.columns import ID_HEADING, find_id_column, holds_numbers
 from kgica_dask.reading.text import Rows, as_table, as_text, find_column, is_workbook, read_rows
 from kgica_dask.storage.locations import Location, redact
 from kgica_dask.storage.sources import is_file, split_part, suffix
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 GeneSource = Location | Iterable[Any]
 """A file, `file#set`, `file#column`, gene names, or a list of these."""

@@ -1,70 +1,67 @@
 """Motif enrichment of a gene list, or of the top genes of every method in a rank result."""
 
-import logging
-from typing import Any
-
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from kgica_dask.analysis import Analysis, describe
 from kgica_dask.errors import InputError, listing
-from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.execution.graph import Graph
 from kgica_dask.genes.lists import GeneSource, read_gene_list
+from kgica_dask.keywords import keywords_of
 from kgica_dask.motifs.gene_sets import GeneSetChooser
 from kgica_dask.motifs.kernels.scanning import build_scanner, find_sites
-from kgica_dask.motifs.settings import EnrichSettings
+from kgica_dask.motifs.settings import EnrichRequest
 from kgica_dask.motifs.significance import compare_with_null
 from kgica_dask.motifs.strata import stratify
 from kgica_dask.motifs.tables import LEVEL, fewest_permutations, files, headline
 from kgica_dask.motifs.variables import VARIABLES
-from kgica_dask.storage.locations import Location, name_of
-from kgica_dask.storage.results import Analysis, describe
+from kgica_dask.storage.locations import name_of
 from kgica_dask.storage.sources import is_file
 from kgica_dask.storage.store import open_store
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 HEADLINE_SIZE = 200
 """Fixed beforehand: quoting the size that looks best would be an uncorrected multiple test."""
 TOP_MOTIFS = 10
 
 
-def enrich_motifs(
-    genes: xr.Dataset | GeneSource,
-    motifs: xr.Dataset | Location,
-    *,
-    background: GeneSource | None = None,
-    known: GeneSource | None = None,
-    tfs: GeneSource | None = None,
-    id_map: IdMapSource | None = None,
-    execution: Execution | None = None,
-    **options: Any,
-) -> xr.Dataset:
-    """Test each motif in each gene set against random sets (Eq. 6 and 7), over (ranker, size, motif).
+@keywords_of(EnrichRequest)
+def enrich_motifs(request: EnrichRequest) -> xr.Dataset:
+    """Test each motif in the top genes of a ranking, or in a list, against random sets (Eq. 6 and 7).
 
-    `genes` is a rank result, its folder or a gene list, and `motifs` a result or store of `scan_motifs`. A rank result
-    brings its own measured genes (`background`) and `known` genes. `tfs` names the motifs of the mean-p curve and the
-    promoter map.
+    Returns
+    -------
+    xarray.Dataset
+        `z`, `p_value` and `q_value` over (ranker, size, motif).
+
+    Examples
+    --------
+    >>> scores = scan_motifs("promoters.fa", "motifs.jaspar")
+    >>> enrich_motifs(known, scores, permutations=2000).attrs["summary"]["top_motifs"][0]
+    'PLANTED'
     """
-    settings = EnrichSettings.parse(options)
-    graph = Graph(execution)
-    if isinstance(motifs, xr.Dataset):
-        store: xr.Dataset = graph.compute(motifs, "Reading scores")
+    return ANALYSIS.run(request)
+
+
+def enrich(request: EnrichRequest) -> xr.Dataset:
+    graph = Graph(request.execution)
+    if isinstance(request.motifs, xr.Dataset):
+        store: xr.Dataset = graph.compute(request.motifs, "Reading scores")
     else:
-        store = open_store(motifs, "motifs", lazy=False)
+        store = open_store(request.motifs, "motifs", lazy=False)
     if "score" not in store or store["score"].dims != ("gene", "motif"):
         raise InputError("The motifs must be a result of scan_motifs, or its store.")
-    if settings.null == "matched" and "gc" not in store:
+    if request.null == "matched" and "gc" not in store:
         raise InputError("The matched null needs promoters. Import the table again, with --promoters or --genome.")
-    null = settings.null or ("matched" if "gc" in store else "uniform")
-    chooser = GeneSetChooser(store, id_map, settings)
-    sets, notes = chooser.choose(genes, background, known), chooser.notes
-    if isinstance(tfs, str) and not is_file(tfs):
-        tfs = tfs.split(",")
-    chosen = np.ones(store.sizes["motif"], bool) if tfs is None else _choose_motifs(store, tfs, notes)
+    null = request.null or ("matched" if "gc" in store else "uniform")
+    chooser = GeneSetChooser(store, request.id_map, request)
+    sets, notes = chooser.choose(request.genes, request.background, request.known), chooser.notes
+    chosen = np.ones(store.sizes["motif"], bool) if request.tfs is None else _choose_motifs(store, request.tfs, notes)
     least = fewest_permutations(len(chosen))
-    permutations = settings.permutations or max(10_000, -(-2 * least // 1000) * 1000)
+    permutations = request.permutations or max(10_000, -(-2 * least // 1000) * 1000)
     if permutations < least:
         notes.append(f"A single true motif among {len(chosen):,} needs {least:,} permutations to reach q < {LEVEL}.")
     for note in notes:
@@ -74,7 +71,7 @@ def enrich_motifs(
     strata = (
         stratify(store["gc"].values[rows], store["length"].values[rows]) if null == "matched" else np.zeros_like(rows)
     )
-    result = compare_with_null(store["score"].values[rows], strata, sets, permutations, settings.seed, graph)
+    result = compare_with_null(store["score"].values[rows], strata, sets, permutations, request.seed, graph)
     result = result.assign_coords(motif=store["motif"], name=store["name"])
     result = result.assign(VARIABLES.dataset(chosen=chosen, mean_p=result["p_value"].values[..., chosen].mean(axis=-1)))
 
@@ -92,16 +89,17 @@ def enrich_motifs(
     }
     if "frequency" in store:
         cutoffs = {name: store.attrs["settings"][name] for name in ("core_cutoff", "matrix_cutoff")}
-        mapped = np.isin(np.arange(len(chosen)), best) if tfs is None else chosen
-        top = rows[sets.rankings[0, : settings.map_genes]]
+        mapped = np.isin(np.arange(len(chosen)), best) if request.tfs is None else chosen
+        top = rows[sets.rankings[0, : request.map_genes]]
         result = result.assign(frequency=store["frequency"]).assign(_map_sites(store, top, mapped, cutoffs))
         summary |= cutoffs
-    inputs = {"genes": genes, "motifs": motifs, "background": background, "known": known, "tfs": tfs, "id_map": id_map}
-    return describe(result, "enrich", summary=summary, settings=settings, inputs=inputs, notes=notes)
+    return describe(result, summary=summary, notes=notes)
 
 
 def _choose_motifs(store: xr.Dataset, tfs: GeneSource, notes: list[str]) -> NDArray[np.bool_]:
     """Match by id, by id without its version or by name; failing that, as one half of a dimer."""
+    if isinstance(tfs, str) and not is_file(tfs):
+        tfs = tfs.split(",")
     ids, names = ([text.casefold() for text in store[label].values] for label in ("motif", "name"))
     whole = [{each, each.partition(".")[0], name} for each, name in zip(ids, names, strict=True)]
     halves = [set(name.split("::")) for name in names]
@@ -145,4 +143,4 @@ def _map_sites(
     )
 
 
-ANALYSIS = Analysis("enrich", enrich_motifs, EnrichSettings, files, headline)
+ANALYSIS = Analysis("enrich", EnrichRequest, enrich, files, headline)

@@ -9,15 +9,15 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from kgica_dask.analysis import open_result
 from kgica_dask.errors import InputError, listing
 from kgica_dask.genes.identifiers import IdMapSource
 from kgica_dask.genes.lists import GeneSource, read_gene_list
 from kgica_dask.motifs.matching import PromoterFinder
-from kgica_dask.motifs.settings import EnrichSettings
+from kgica_dask.motifs.settings import EnrichRequest
 from kgica_dask.numeric.arrays import Integers
 from kgica_dask.numeric.random import stream
 from kgica_dask.storage.locations import join, name_of
-from kgica_dask.storage.results import open_result
 from kgica_dask.storage.store import read_record
 
 LIST = "list"
@@ -37,7 +37,7 @@ class GeneSets:
 class GeneSetChooser:
     """Matches a rank result or a gene list to a motif store, and notes what became of the names."""
 
-    def __init__(self, store: xr.Dataset, id_map: IdMapSource | None, settings: EnrichSettings) -> None:
+    def __init__(self, store: xr.Dataset, id_map: IdMapSource | None, settings: EnrichRequest) -> None:
         self.store, self.settings, self.finder = store, settings, PromoterFinder(store, id_map)
         self.notes: list[str] = []
 

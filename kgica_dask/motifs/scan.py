@@ -1,6 +1,5 @@
 """The gene-by-motif matrix, from promoters and matrices or from a ready-made table."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,93 +9,103 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from kgica_dask.analysis import describe
 from kgica_dask.errors import InputError, listing
-from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.execution.graph import Graph
+from kgica_dask.keywords import keywords_of
 from kgica_dask.motifs.annotation import read_annotation
 from kgica_dask.motifs.kernels.scanning import UNKNOWN, Scanner, build_scanner, encode, score_sequences
 from kgica_dask.motifs.matching import PromoterFinder
-from kgica_dask.motifs.matrices import Matrix, MatrixSource, read_matrices
-from kgica_dask.motifs.promoters import PromoterSource, cut_promoters, read_promoters
-from kgica_dask.motifs.settings import ScanSettings
+from kgica_dask.motifs.matrices import Matrix, read_matrices
+from kgica_dask.motifs.promoters import cut_promoters, read_promoters
+from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.motifs.variables import VARIABLES
 from kgica_dask.numeric.random import batches
 from kgica_dask.reading.expression import ExpressionSource, read_expression
-from kgica_dask.storage.locations import Location, name_of, redact
+from kgica_dask.storage.locations import name_of, redact
 from kgica_dask.storage.provenance import provenance
-from kgica_dask.storage.results import describe
 from kgica_dask.storage.store import check_replaceable, open_store, read_record, write_store
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 KIND = "motifs"
 BLOCK_BASES = 2**20
 """The size of a task, and of a chunk of the store."""
 
 
-def scan_motifs(
-    promoters: PromoterSource | None = None,
-    matrices: MatrixSource | None = None,
-    *,
-    genome: Location | None = None,
-    annotation: Location | None = None,
-    table: ExpressionSource | None = None,
-    out: Location | None = None,
-    overwrite: bool = False,
-    execution: Execution | None = None,
-    **options: Any,
-) -> xr.Dataset:
-    """Score every promoter for every matrix, as `score` over (gene, motif).
+@keywords_of(ScanRequest)
+def scan_motifs(request: ScanRequest) -> xr.Dataset:
+    """Score every promoter for every motif.
 
     Give `promoters`, or `genome` and `annotation`; and `matrices`, or a ready-made `table` of genes by TFs, for which
-    promoters are optional. With `out` the scores stream into a zarr store, which is returned unloaded. A store of
-    other inputs or settings is replaced only with `overwrite`; anything else at `out` never is.
+    promoters are optional.
+
+    Returns
+    -------
+    xarray.Dataset
+        `score` over (gene, motif). With `out` it is the store, unloaded.
+
+    Examples
+    --------
+    >>> scan_motifs("promoters.fa", "motifs.jaspar")["score"].dims
+    ('gene', 'motif')
     """
-    settings = ScanSettings.parse(options)
-    if (matrices is None) == (table is None):
+    return scan(request)
+
+
+def scan(request: ScanRequest) -> xr.Dataset:
+    if (request.matrices is None) == (request.table is None):
         raise InputError("Give either --matrices to scan for, or a ready-made --table of genes by TFs.")
-    has_genome = genome is not None or annotation is not None
-    if (has_genome and (promoters is not None or genome is None or annotation is None)) or (
-        table is None and promoters is None and not has_genome
+    has_genome = request.genome is not None or request.annotation is not None
+    if (has_genome and (request.promoters is not None or request.genome is None or request.annotation is None)) or (
+        request.table is None and request.promoters is None and not has_genome
     ):
         raise InputError("Give either --promoters, or both --genome and --annotation.")
-    inputs = {"promoters": promoters, "genome": genome, "annotation": annotation, "matrices": matrices, "table": table}
-    if out is not None:
-        check_replaceable(out, KIND)
-        earlier = open_store(out, KIND).attrs["request"] if read_record(out) and not overwrite else None
-        if earlier and earlier != provenance(KIND, settings, inputs)["request"]:
+    record = provenance(KIND, request)
+    if request.out is not None:
+        check_replaceable(request.out, KIND)
+        earlier = (
+            open_store(request.out, KIND).attrs["request"]
+            if read_record(request.out) and not request.overwrite
+            else None
+        )
+        if earlier and earlier != record["request"]:
             raise InputError(
-                f"{redact(out)} holds scores from other inputs or settings. "
+                f"{redact(request.out)} holds scores from other inputs or settings. "
                 "Choose another name, or pass --overwrite to replace it."
             )
-    graph = Graph(execution)
+    graph = Graph(request.execution)
     notes: list[str] = []
-    motifs = read_matrices(matrices) if matrices is not None else []
+    motifs = read_matrices(request.matrices) if request.matrices is not None else []
 
     sequences: Mapping[str, str] | None = None
-    if genome is not None and annotation is not None:
-        loci = read_annotation(annotation, notes)
-        sequences = cut_promoters(genome, loci, settings.upstream, notes)
+    if request.genome is not None and request.annotation is not None:
+        loci = read_annotation(request.annotation, notes)
+        sequences = cut_promoters(request.genome, loci, request.upstream, notes)
         symbols = {gene: locus.symbol for gene, locus in loci.items()}
-    elif promoters is not None:
-        sequences, symbols = read_promoters(promoters)
+    elif request.promoters is not None:
+        sequences, symbols = read_promoters(request.promoters)
     if sequences is None:
-        result = _import_table(table)
+        result = _import_table(request.table)
     else:
-        result = _describe_promoters(sequences, symbols, name_of(promoters or genome, "The promoters"), notes)
-        if table is not None:
-            result = _join(_import_table(table), result, name_of(table, "the table"), notes)
+        result = _describe_promoters(
+            sequences, symbols, name_of(request.promoters or request.genome, "The promoters"), notes
+        )
+        if request.table is not None:
+            result = _join(_import_table(request.table), result, name_of(request.table, "the table"), notes)
     if motifs:
-        result = _scan(result.merge(_describe_matrices(motifs)), motifs, settings, graph)
+        result = _scan(result.merge(_describe_matrices(motifs)), motifs, request, graph)
 
     for note in notes:
         log.info(note)
     summary = {"n_genes": result.sizes["gene"], "n_motifs": result.sizes["motif"]}
-    result = describe(result, KIND, summary=summary, settings=settings, inputs=inputs, notes=notes)
-    if out is None:
+    result = describe(result, summary=summary, notes=notes).assign_attrs(record)
+    if request.out is None:
         result["score"].data = graph.compute(result["score"].data, "Scanning")
         return result
-    write_store(result, out, KIND, scheduler=graph.scheduler("Scanning"))
-    return open_store(out, KIND)
+    write_store(result, request.out, KIND, scheduler=graph.scheduler("Scanning"))
+    return open_store(request.out, KIND)
 
 
 def _describe_promoters(
@@ -128,7 +137,7 @@ def _describe_matrices(motifs: list[Matrix]) -> xr.Dataset:
     return VARIABLES.dataset(motif=ids, name=names, base=list("ACGT"), frequency=frequency)
 
 
-def _scan(dataset: xr.Dataset, motifs: list[Matrix], settings: ScanSettings, graph: Graph) -> xr.Dataset:
+def _scan(dataset: xr.Dataset, motifs: list[Matrix], settings: ScanRequest, graph: Graph) -> xr.Dataset:
     tables = build_scanner([each.frequencies for each in motifs], settings.core_cutoff, settings.matrix_cutoff)
     scanner, spans, bases = graph.share(tables._asdict()), dataset["span"].values, dataset["sequence"].values
     bounds = np.concatenate([[0], spans.cumsum()])

@@ -1,21 +1,57 @@
 """Settings of motif scanning and enrichment."""
 
-from typing import Annotated, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from kgica_dask.settings import Settings
+from kgica_dask.expression.settings import IdMapInput
+from kgica_dask.settings import Control, Input, Request
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from kgica_dask.genes.lists import GeneSource
+    from kgica_dask.motifs.matrices import MatrixSource
+    from kgica_dask.motifs.promoters import PromoterSource
+    from kgica_dask.reading.expression import ExpressionSource
+    from kgica_dask.storage.locations import Location
 
 Positive = Annotated[int, Meta(ge=1)]
 
 
-class ScanSettings(Settings, frozen=True, kw_only=True):
+@dataclass(frozen=True)
+class ScanRequest(Request):
+    promoters: Annotated[
+        "PromoterSource | None", Input("One promoter a gene, ending where the gene starts.", "FASTA")
+    ] = None
+    matrices: Annotated[
+        "MatrixSource | None", Input("A file of motif matrices, or a collection such as JASPAR2024:fungi.", "FILE")
+    ] = None
+    _: KW_ONLY
+    genome: Annotated["Location | None", Input("A genome to cut promoters from.", "FASTA")] = None
+    annotation: Annotated["Location | None", Input("The genome's genes: GFF3, GTF or BED.", "GFF")] = None
+    table: Annotated[
+        "ExpressionSource | None", Input("Ready-made scores of genes by TFs, in place of matrices.", "FILE")
+    ] = None
+    out: Annotated["Location | None", Control("A zarr store for the scores to stream into.")] = None
+    overwrite: Annotated[bool, Control("Replace an earlier store of kgica's.")] = False
     upstream: Annotated[int, Meta(ge=1, le=100_000, description="Bases to cut before each gene.")] = 2000
     core_cutoff: Annotated[float, Meta(ge=0, le=1, description="The least core similarity of a site.")] = 0.9
     matrix_cutoff: Annotated[float, Meta(ge=0, le=1, description="The least matrix similarity of a site.")] = 0.9
 
 
-class EnrichSettings(Settings, frozen=True, kw_only=True):
+@dataclass(frozen=True)
+class EnrichRequest(Request):
+    genes: Annotated[
+        "xr.Dataset | GeneSource", Input("A ranking or its folder, or a gene list.", "RANK_DIR|GENES", argument=True)
+    ]
+    motifs: Annotated["xr.Dataset | Location", Input("The scores of a motif scan.", "STORE.zarr")]
+    _: KW_ONLY
+    background: Annotated["GeneSource | None", Input("The measured genes. A ranking brings its own.", "GENES")] = None
+    known: Annotated["GeneSource | None", Input("Known genes, to leave out. A ranking brings its own.", "GENES")] = None
+    tfs: Annotated["GeneSource | None", Input("TFs for the mean-p curve and the promoter map.", "FILE|A,B,...")] = None
+    id_map: IdMapInput = None
     sizes: Annotated[
         Annotated[tuple[Positive, ...], Meta(min_length=1)] | None,
         Meta(description="Test this many top genes. Default: 100, 200, ... 1000 of a ranking, or all of a list."),

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
+from kgica_dask.analysis import Analysis, describe
 from kgica_dask.errors import InputError
-from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import Expression, prepare_expression
-from kgica_dask.genes.identifiers import IdMapSource
 from kgica_dask.genes.lists import GeneSource
+from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Arrays, Integers
 from kgica_dask.ranking import baselines
 from kgica_dask.ranking.consensus import consensus
@@ -21,13 +21,11 @@ from kgica_dask.ranking.multiscale import multiscale
 from kgica_dask.ranking.output import files, headline
 from kgica_dask.ranking.pool import Pool, make_pool
 from kgica_dask.ranking.result import gene_arrays, headline_figures, overview
-from kgica_dask.ranking.settings import RankSettings
+from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.ranking.significance import significance
 from kgica_dask.ranking.study import Study
 from kgica_dask.ranking.variables import VARIABLES
-from kgica_dask.reading.expression import ExpressionSource
 from kgica_dask.reading.samples import SheetSource
-from kgica_dask.storage.results import Analysis, describe
 
 Ranker = Callable[[Study, Pool], Delayed]
 """Builds a node with `score` per gene, held-out `percentile` as (run, known row), and any further result variables."""
@@ -43,30 +41,34 @@ METHODS: dict[str, Ranker] = {
 }
 
 
-def rank_genes(
-    expression: ExpressionSource,
-    known: GeneSource,
-    *,
-    test: GeneSource | None = None,
-    id_map: IdMapSource | None = None,
-    samples: SheetSource | None = None,
-    execution: Execution | None = None,
-    **options: Any,
-) -> xr.Dataset:
+@keywords_of(RankRequest)
+def rank_genes(request: RankRequest) -> xr.Dataset:
     """Rank every gene of a matrix by how well it fits the known genes, with a held-out AUC.
 
-    `test` is an independent gene list, and `samples` a sample sheet for a time course. The other
-    keywords are the fields of `RankSettings`, which are also the options of `kgica rank`.
+    Returns
+    -------
+    xarray.Dataset
+        `score` and `rank` by gene, with the evidence for them. `attrs["summary"]` has the headline figures.
+
+    Examples
+    --------
+    >>> result = rank_genes(expression, known, restarts=2)
+    >>> result.attrs["summary"]["auc"] > 0.9
+    True
     """
-    settings, graph = RankSettings.parse(options), Graph(execution)
-    prepared = prepare_expression(expression, settings, id_map=id_map)
-    match = prepared.match_genes(known)
-    pool = make_pool(match.rows, prepared.groups, settings.folds, settings.repeats, settings.seed)
-    test_rows = None if test is None else _test_rows(prepared, test, pool)
-    methods, design = _methods(prepared, samples, settings)
-    study = Study(prepared, settings, graph)
+    return ANALYSIS.run(request)
+
+
+def rank(request: RankRequest) -> xr.Dataset:
+    graph = Graph(request.execution)
+    prepared = prepare_expression(request.expression, request, id_map=request.id_map)
+    match = prepared.match_genes(request.known)
+    pool = make_pool(match.rows, prepared.groups, request.folds, request.repeats, request.seed)
+    test_rows = None if request.test is None else _test_rows(prepared, request.test, pool)
+    methods, design = _methods(prepared, request.samples, request)
+    study = Study(prepared, request, graph)
     nodes = [method(study, pool) for method in methods.values()]
-    null = significance(study, pool["rows"], settings.permutations) if settings.method is None else None
+    null = significance(study, pool["rows"], request.permutations) if request.method is None else None
     scored, tested, convergence = graph.compute((nodes, null, study.convergence()), "Ranking")
 
     scores = np.array([each["score"] for each in scored], np.float32)
@@ -74,7 +76,7 @@ def rank_genes(
     # Where two methods give a variable, the earlier one's stands.
     arrays: Arrays = {name: values for each in reversed(scored) for name, values in each.items()}
     arrays |= {"ranker": np.array(list(methods), object), "method_score": scores, "score": scores[0]}
-    arrays |= {"rank": np.argsort(order) + 1, **evaluate([each["percentile"] for each in scored], pool, settings.seed)}
+    arrays |= {"rank": np.argsort(order) + 1, **evaluate([each["percentile"] for each in scored], pool, request.seed)}
     arrays |= (
         gene_arrays(prepared, match, pool) | overview(study.profiles, order) | design | study.details | convergence
     )
@@ -87,14 +89,13 @@ def rank_genes(
     if "mode_profile" in arrays:
         arrays["mode_profile"] = study.profiles.over_samples(arrays["mode_profile"])
         arrays["mode"] = np.arange(len(arrays["mode_profile"])) + 1
-    inputs = {"expression": expression, "known": known, "test": test, "id_map": id_map, "samples": samples}
     summary = headline_figures(arrays, study, pool)
     result = VARIABLES.dataset(**arrays)
-    return describe(result, "rank", summary=summary, settings=settings, inputs=inputs, notes=prepared.notes)
+    return describe(result, summary=summary, notes=prepared.notes)
 
 
 def _methods(
-    prepared: Expression, samples: SheetSource | None, settings: RankSettings
+    prepared: Expression, samples: SheetSource | None, settings: RankRequest
 ) -> tuple[dict[str, Ranker], Arrays]:
     """The methods to run, and the samples' times and groups if there is a sheet."""
     methods, design = dict(METHODS), {}
@@ -121,4 +122,4 @@ def _test_rows(prepared: Expression, test: GeneSource, pool: Pool) -> Integers:
     return rows
 
 
-ANALYSIS = Analysis("rank", rank_genes, RankSettings, files, headline)
+ANALYSIS = Analysis("rank", RankRequest, rank, files, headline)

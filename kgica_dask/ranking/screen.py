@@ -1,17 +1,17 @@
 """Every set of a collection as a pool, against one set of decompositions."""
 
-import logging
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from kgica_dask.analysis import Analysis, describe
 from kgica_dask.errors import InputError, listing
-from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import Expression, prepare_expression
-from kgica_dask.genes.identifiers import IdMapSource
-from kgica_dask.genes.lists import GeneSetSource, read_gene_sets
+from kgica_dask.genes.lists import read_gene_sets
+from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Arrays, Integers
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.numeric.random import batches
@@ -19,14 +19,13 @@ from kgica_dask.ranking.consensus import gene_scores, held_out_percentiles
 from kgica_dask.ranking.kernels.affinity import Pools
 from kgica_dask.ranking.pool import make_pool
 from kgica_dask.ranking.sequential import draw_for_sets, draws_needed, each_set, stack, stopped_p
-from kgica_dask.ranking.settings import ScreenSettings
+from kgica_dask.ranking.settings import ScreenRequest
 from kgica_dask.ranking.significance import Null, null_model
 from kgica_dask.ranking.study import Study
-from kgica_dask.reading.expression import ExpressionSource
-from kgica_dask.storage.results import Analysis, describe
 from kgica_dask.storage.variables import Variables, gene_names, to_table
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 TASKS = 96
 """Sets are split into about this many batches, whatever the number of workers."""
@@ -48,34 +47,42 @@ VARIABLES = {
 }
 
 
-def screen_gene_sets(
-    expression: ExpressionSource,
-    gene_sets: GeneSetSource,
-    *,
-    id_map: IdMapSource | None = None,
-    execution: Execution | None = None,
-    **options: Any,
-) -> xr.Dataset:
+@keywords_of(ScreenRequest)
+def screen_gene_sets(request: ScreenRequest) -> xr.Dataset:
     """Find the gene sets that carry signal in a matrix, and each one's best new candidates.
 
-    `gene_sets` is a GMT or GMX file, or a mapping from names to genes. The other keywords are the
-    fields of `ScreenSettings`, which are also the options of `kgica screen`.
+    The sets may also be a mapping from names to genes.
+
+    Returns
+    -------
+    xarray.Dataset
+        `auc`, `p_value`, `q_value` and `candidate` by gene set, the most significant first.
+
+    Examples
+    --------
+    >>> result = screen_gene_sets(expression, {"module": known}, restarts=2)
+    >>> result.attrs["summary"]["top_sets"]
+    ['module']
     """
-    settings, graph = ScreenSettings.parse(options), Graph(execution)
-    sets = read_gene_sets(gene_sets)
-    prepared = prepare_expression(expression, settings, id_map=id_map)
-    pools = _match_sets(prepared, sets, settings.min_size)
-    study = Study(prepared, settings, graph)
+    return ANALYSIS.run(request)
+
+
+def screen(request: ScreenRequest) -> xr.Dataset:
+    graph = Graph(request.execution)
+    sets = read_gene_sets(request.gene_sets)
+    prepared = prepare_expression(request.expression, request, id_map=request.id_map)
+    pools = _match_sets(prepared, sets, request.min_size)
+    study = Study(prepared, request, graph)
     null, rows = null_model(study), list(pools.values())
     parts = [
         graph.share(Pools.of(rows[part.start : part.stop])._asdict())
         for part in batches(len(rows), len(rows) // TASKS + 2)
     ]
     scored = [
-        graph.task(_score_sets, null, part, settings.folds, settings.repeats, settings.candidates, save=True)
+        graph.task(_score_sets, null, part, request.folds, request.repeats, request.candidates, save=True)
         for part in parts
     ]
-    first = [graph.task(draw_for_sets, null, part, None, settings.permutations, save=True) for part in parts]
+    first = [graph.task(draw_for_sets, null, part, None, request.permutations, save=True) for part in parts]
     most = graph.task(draws_needed, first)
     final = [graph.task(draw_for_sets, null, *each, most, save=True) for each in zip(parts, first, strict=True)]
     arrays = _join(*graph.compute((scored, final), "Screening"))
@@ -100,9 +107,8 @@ def screen_gene_sets(
         "n_samples": prepared.values.sizes["sample"],
         "components": study.components,
     }
-    inputs = {"expression": expression, "gene_sets": gene_sets, "id_map": id_map}
     result = Variables(VARIABLES).dataset(**arrays)
-    return describe(result, "screen", summary=summary, settings=settings, inputs=inputs, notes=prepared.notes)
+    return describe(result, summary=summary, notes=prepared.notes)
 
 
 def _match_sets(prepared: Expression, sets: dict[str, list[str]], min_size: int) -> dict[str, Integers]:
@@ -167,6 +173,4 @@ def headline(result: xr.Dataset) -> str:
     return "\n".join(lines)
 
 
-ANALYSIS = Analysis(
-    "screen", screen_gene_sets, ScreenSettings, lambda result: {"gene_sets.tsv": gene_set_table(result)}, headline
-)
+ANALYSIS = Analysis("screen", ScreenRequest, screen, lambda result: {"gene_sets.tsv": gene_set_table(result)}, headline)

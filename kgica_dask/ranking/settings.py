@@ -1,15 +1,23 @@
 """Settings of gene ranking."""
 
-from typing import Annotated, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from kgica_dask.expression.settings import InputSettings
+from kgica_dask.expression.settings import IdMapInput, InputSettings
+from kgica_dask.reading.settings import MatrixInput
+from kgica_dask.settings import Input, Request
+
+if TYPE_CHECKING:
+    from kgica_dask.genes.lists import GeneSetSource, GeneSource
+    from kgica_dask.reading.samples import SheetSource
 
 Method = Literal["consensus", "multiscale", "ica", "correlation", "cluster-correlation", "variance", "level", "edge"]
 
 
-class DecompositionSettings(InputSettings, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class DecompositionSettings(InputSettings):
     """The defaults are the paper's yeast settings."""
 
     components: Annotated[
@@ -34,7 +42,16 @@ class DecompositionSettings(InputSettings, frozen=True, kw_only=True):
         return [self.clusters] if self.clusters else list(range(1, self.max_clusters + 1))
 
 
-class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
+@dataclass(frozen=True)
+class RankRequest(DecompositionSettings, Request):
+    expression: MatrixInput
+    known: Annotated["GeneSource", Input("Known genes. Several lists are merged.", "GENES", many=True)]
+    _: KW_ONLY
+    test: Annotated["GeneSource | None", Input("An independent list to test the ranking.", "GENES")] = None
+    id_map: IdMapInput = None
+    samples: Annotated[
+        "SheetSource | None", Input("A time course's sample sheet; adds the edge baseline.", "SHEET")
+    ] = None
     method: Annotated[
         Method | None, Meta(description="Run this method alone. Default: the best one, with baselines and a test.")
     ] = None
@@ -45,7 +62,12 @@ class RankSettings(DecompositionSettings, frozen=True, kw_only=True):
     individual: Annotated[str | None, Meta(description="The sample sheet's column of donors or subjects.")] = None
 
 
-class ScreenSettings(DecompositionSettings, frozen=True, kw_only=True):
+@dataclass(frozen=True)
+class ScreenRequest(DecompositionSettings, Request):
+    expression: MatrixInput
+    gene_sets: Annotated["GeneSetSource", Input("Gene sets, as a GMT or GMX file.", "SETS.gmt")]
+    _: KW_ONLY
+    id_map: IdMapInput = None
     min_size: Annotated[int, Meta(ge=3, description="Leave out sets with fewer measured genes.")] = 10
     repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 3
     permutations: Annotated[

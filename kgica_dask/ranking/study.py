@@ -1,6 +1,5 @@
 """What the ranking methods draw on: a matrix's profiles and decompositions, as nodes of one graph."""
 
-import logging
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +13,9 @@ from kgica_dask.ranking.decomposition import Fit, decompose
 from kgica_dask.ranking.profiles import make_profiles, unit_length
 from kgica_dask.ranking.settings import DecompositionSettings
 from kgica_dask.ranking.stability import choose_components, stability_by_components
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 
 class Study:

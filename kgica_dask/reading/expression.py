@@ -1,18 +1,18 @@
 """Reading an expression matrix from any source, and importing it into a store."""
 
-import logging
 import os
 from contextlib import closing
+from dataclasses import replace
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
 
 import dask
-import msgspec
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import InputError, import_extra
+from kgica_dask.keywords import keywords_of
 from kgica_dask.reading import objects
 from kgica_dask.reading.blocks import HEAD_LINES, bad_cell, parse_rows, read_blocks
 from kgica_dask.reading.columns import choose_samples
@@ -20,12 +20,13 @@ from kgica_dask.reading.formats import read_declared
 from kgica_dask.reading.layout import find_layout
 from kgica_dask.reading.limits import LARGEST_VALUE
 from kgica_dask.reading.matrix import assemble, tile_shape
-from kgica_dask.reading.settings import ReadSettings
+from kgica_dask.reading.settings import ImportRequest, ReadRequest, ReadSettings
 from kgica_dask.reading.text import is_workbook, open_text, read_workbook
 from kgica_dask.storage.locations import Location, absolute, join, locate, name_of, read_bytes, redact
 from kgica_dask.storage.sources import split_part, suffix
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 ExpressionSource = Any
 """A path, URL, DataFrame, DataArray or AnnData object."""
@@ -43,21 +44,45 @@ _FOREIGN = {
 }
 
 
-def read_expression(source: ExpressionSource, **options: Any) -> xr.DataArray:
-    """A matrix over (gene, sample), with the values as stored and any sample annotations as coordinates.
+@keywords_of(ReadRequest)
+def read_expression(request: ReadRequest) -> xr.DataArray:
+    """Read a matrix, with its values as stored. The source may also be a DataFrame, DataArray or AnnData object.
 
-    Options are the fields of ReadSettings. A store stays lazy.
+    Returns
+    -------
+    xarray.DataArray
+        Over (gene, sample), with any sample annotations as coordinates. A store stays lazy.
+
+    Examples
+    --------
+    >>> read_expression("expression.tsv").dims
+    ('gene', 'sample')
     """
-    return read_matrix(source, ReadSettings.parse(options))
+    return read_matrix(request.source, request)
 
 
-def import_expression(
-    source: ExpressionSource, store: Location, *, overwrite: bool = False, **options: Any
+@keywords_of(ImportRequest)
+def import_expression(request: ImportRequest) -> xr.DataArray:
+    """Write a matrix to a chunked zarr store as float32. Text is read in blocks.
+
+    Returns
+    -------
+    xarray.DataArray
+        The stored matrix, unloaded.
+
+    Examples
+    --------
+    >>> import_expression("expression.tsv", "expression.zarr").dtype
+    dtype('float32')
+    """
+    return import_matrix(request.source, request.store, request, overwrite=request.overwrite)
+
+
+def import_matrix(
+    source: ExpressionSource, store: Location, settings: ReadSettings, *, overwrite: bool
 ) -> xr.DataArray:
-    """Write a matrix to a chunked zarr store as float32, and return it. Text is read in blocks."""
     from kgica_dask.storage.store import check_replaceable, open_store, read_record, write_store
 
-    settings = ReadSettings.parse(options)
     check_replaceable(store, KIND)
     if isinstance(source, str | os.PathLike) and absolute(source) == absolute(store):
         raise InputError(f"Cannot import {redact(store)} into itself. Choose another name for the new store.")
@@ -79,7 +104,7 @@ def read_matrix(
     name = name_of(source, "The matrix")
     if isinstance(source, str | os.PathLike):
         path, part = split_part(source)
-        settings = msgspec.structs.replace(settings, sheet=part or settings.sheet)
+        settings = replace(settings, sheet=part or settings.sheet)
         source = _open(path, name)
     if isinstance(source, xr.Dataset):
         source = _only_matrix(source, settings, name)

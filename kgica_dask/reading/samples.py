@@ -1,6 +1,5 @@
 """Sample sheets and class labels, joined to a matrix by name."""
 
-import logging
 import os
 import re
 from collections import Counter
@@ -17,8 +16,9 @@ from kgica_dask.reading.formats import geo_annotations
 from kgica_dask.reading.text import as_text, find_column, is_workbook, open_text, read_table, read_text
 from kgica_dask.storage.locations import Location, name_of, redact
 from kgica_dask.storage.sources import split_part, suffix
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 SheetSource = Location | pd.DataFrame
 

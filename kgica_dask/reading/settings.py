@@ -1,13 +1,25 @@
 """How an expression matrix is read."""
 
-from typing import Annotated, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from kgica_dask.settings import Settings
+from kgica_dask.settings import Control, Input, Settings
+
+if TYPE_CHECKING:
+    from kgica_dask.reading.expression import ExpressionSource
+    from kgica_dask.storage.locations import Location
 
 
-class ReadSettings(Settings, frozen=True, kw_only=True):
+MatrixInput = Annotated[
+    "ExpressionSource",
+    Input("A matrix with genes in rows: a file or store, local or a URL.", "EXPRESSION", argument=True),
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadSettings(Settings):
     """Which cells of a file are the matrix."""
 
     keep_samples: Annotated[
@@ -22,3 +34,16 @@ class ReadSettings(Settings, frozen=True, kw_only=True):
     decimal: Annotated[
         Literal["point", "comma"] | None, Meta(description="The decimal mark, where the file leaves it open.")
     ] = None
+
+
+@dataclass(frozen=True)
+class ReadRequest(ReadSettings):
+    source: MatrixInput
+
+
+@dataclass(frozen=True)
+class ImportRequest(ReadSettings):
+    source: MatrixInput
+    store: Annotated["Location", Control("The new store; local or a URL.")]
+    _: KW_ONLY
+    overwrite: Annotated[bool, Control("Replace an earlier store of kgica's.")] = False

@@ -15,13 +15,13 @@ import msgspec
 import xarray as xr
 from markupsafe import Markup, escape
 
+from kgica_dask.analysis import open_result
 from kgica_dask.errors import InputError, listing
 from kgica_dask.report.citations import number_citations
 from kgica_dask.report.content import Page, Plot, Table
 from kgica_dask.report.style import HALF, figure_bytes, save_figure
 from kgica_dask.storage.locations import Location, join, write_bytes
 from kgica_dask.storage.provenance import RESULTS
-from kgica_dask.storage.results import open_result
 
 _PAGE_ROWS = 15
 # Keeps the page under 5 MB, so that it can be mailed. About 100,000 genes fit.

@@ -5,7 +5,6 @@ a dead run is one atomic step. Object stores and many cluster file systems have 
 """
 
 import json
-import logging
 import os
 import secrets
 import socket
@@ -20,8 +19,9 @@ import psutil
 
 from kgica_dask.errors import InputError
 from kgica_dask.storage.locations import absolute, create, list_names, read_bytes, redact, remove, write_bytes
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 RENEW_SECONDS = 5.0
 LEASE_SECONDS = 60.0

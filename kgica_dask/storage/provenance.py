@@ -6,7 +6,6 @@ import os
 import platform
 import secrets
 import sys
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -24,15 +23,15 @@ RESULTS = "results.zarr"
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "xarray", "zarr", "dask", "distributed", "sklearn")
 
 
-def provenance(analysis: str, settings: Settings, inputs: Mapping[str, Any]) -> dict[str, Any]:
+def provenance(analysis: str, request: Settings) -> dict[str, Any]:
     """`request` is a hash of all that decides the result: where an input lies is no part of it."""
     record = {
         "analysis": analysis,
-        "settings": plain(settings),
-        "inputs": {name: fingerprint(value) for name, value in inputs.items() if value is not None},
+        "settings": plain(request.settings()),
+        "inputs": {name: fingerprint(value) for name, value in request.inputs().items()},
     }
-    request = json.dumps(_without_sources(record), sort_keys=True)
-    return record | {"request": hashlib.sha256(request.encode()).hexdigest()}
+    text = json.dumps(_without_sources(record), sort_keys=True)
+    return record | {"request": hashlib.sha256(text.encode()).hexdigest()}
 
 
 def versions() -> dict[str, str]:

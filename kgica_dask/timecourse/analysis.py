@@ -1,57 +1,58 @@
 """Genes that change over time, or differ between groups over time."""
 
-import logging
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from kgica_dask.analysis import Analysis, describe
 from kgica_dask.errors import InputError, listing
-from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import prepare_expression
-from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.pvalues import benjamini_hochberg
-from kgica_dask.reading.expression import ExpressionSource
 from kgica_dask.reading.individuals import individual_columns
-from kgica_dask.reading.samples import SheetSource
-from kgica_dask.storage.results import Analysis, describe
 from kgica_dask.storage.variables import gene_names, to_table
 from kgica_dask.timecourse.bootstrap import FEWEST_RESIDUAL_DF, bootstrap_p
 from kgica_dask.timecourse.curves import curve_arrays, largest_change
 from kgica_dask.timecourse.design import choose_design
 from kgica_dask.timecourse.kernels.nested import compare_models, f_tail
 from kgica_dask.timecourse.kernels.qvalues import storey_q
-from kgica_dask.timecourse.settings import SIGNIFICANT_Q, TimecourseSettings
+from kgica_dask.timecourse.settings import SIGNIFICANT_Q, TimecourseRequest
 from kgica_dask.timecourse.sheet import read_times, usable_samples
 from kgica_dask.timecourse.variables import VARIABLES
+from kgica_dask.wording import logger
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 
-def analyse_timecourse(
-    expression: ExpressionSource,
-    samples: SheetSource,
-    *,
-    id_map: IdMapSource | None = None,
-    execution: Execution | None = None,
-    **options: Any,
-) -> xr.Dataset:
+@keywords_of(TimecourseRequest)
+def analyse_timecourse(request: TimecourseRequest) -> xr.Dataset:
     """Test each gene's spline in time, as EDGE does (Storey et al. 2005).
 
-    `expression` is a path, DataFrame or DataArray; `samples` is a sample sheet, as a path or DataFrame. The keywords
-    are those of `TimecourseSettings`, of which `time` is required.
+    Returns
+    -------
+    xarray.Dataset
+        `p_value`, `q_value` and the fitted curves, by gene.
+
+    Examples
+    --------
+    >>> result = analyse_timecourse(expression, sheet, time="hours", bootstraps=20)
+    >>> result["q_value"].dims
+    ('gene',)
     """
-    settings = TimecourseSettings.parse(options)
-    prepared = prepare_expression(expression, settings, id_map=id_map, dtype=np.float64)
+    return ANALYSIS.run(request)
+
+
+def analyse(request: TimecourseRequest) -> xr.Dataset:
+    prepared = prepare_expression(request.expression, request, id_map=request.id_map, dtype=np.float64)
     names = prepared.values["sample"].values
-    described = read_times(samples, names, settings.time, settings.group, settings.individual)
-    sheet, notes = usable_samples(described, settings.groups)
+    described = read_times(request.samples, names, request.time, request.group, request.individual)
+    sheet, notes = usable_samples(described, request.groups)
     values = np.ascontiguousarray(prepared.values.sel(sample=sheet.index.to_numpy()), np.float64)
 
-    compared = settings.group is not None and (settings.groups is None or len(settings.groups) > 1)
-    test = settings.test or ("between" if compared else "within")
-    dimension = None if settings.dimension == "auto" else settings.dimension
+    compared = request.group is not None and (request.groups is None or len(request.groups) > 1)
+    test = request.test or ("between" if compared else "within")
+    dimension = None if request.dimension == "auto" else request.dimension
     design = choose_design(values, sheet, between=test == "between", dimension=dimension)
     fit = compare_models(values, *design.basis())
     tested = fit.tested
@@ -61,18 +62,18 @@ def analyse_timecourse(
     p, q, bh = np.ones((3, len(values)))
     resampled = fit.residual_df[tested].max() >= FEWEST_RESIDUAL_DF
     if resampled:
-        p[tested] = bootstrap_p(Graph(execution), fit, design, settings.bootstraps, settings.seed)
+        p[tested] = bootstrap_p(Graph(request.execution), fit, design, request.bootstraps, request.seed)
     else:
         p[tested] = f_tail(fit.statistic[tested], fit.model_df[tested], fit.residual_df[tested])
         notes.append("Too few samples to resample: p-values come from the F distribution, which assumes normal noise.")
     q[tested], pi0 = storey_q(p[tested])
     bh[tested] = benjamini_hochberg(p[tested])
-    if design.between and design.nested and settings.individual:
+    if design.between and design.nested and request.individual:
         notes.append("Each individual is in one group, so the test compares the curves' shapes and not their levels.")
-    if design.between and not settings.individual and (columns := individual_columns(samples, names)):
+    if design.between and not request.individual and (columns := individual_columns(request.samples, names)):
         notes.append(
             f"Samples were taken as independent. If the column '{columns[0]}' marks repeated measures, give "
-            f"--individual {columns[0]}: without it, differences between individuals pass for differences of groups."
+            f"--individual '{columns[0]}': without it, differences between individuals pass for differences of groups."
         )
 
     for note in notes:
@@ -105,10 +106,7 @@ def analyse_timecourse(
         "dimension": max(design.dimensions.values()),
         "dimension_by_group": design.dimensions,
     }
-    inputs = {"expression": expression, "samples": samples, "id_map": id_map}
-    return describe(
-        result, "timecourse", summary=summary, settings=settings, inputs=inputs, notes=prepared.notes + notes
-    )
+    return describe(result, summary=summary, notes=prepared.notes + notes)
 
 
 def timecourse_table(result: xr.Dataset) -> pd.DataFrame:
@@ -141,8 +139,8 @@ def _headline(result: xr.Dataset) -> str:
 
 ANALYSIS = Analysis(
     "timecourse",
-    analyse_timecourse,
-    TimecourseSettings,
+    TimecourseRequest,
+    analyse,
     lambda result: {"timecourse.tsv": timecourse_table(result)},
     _headline,
 )

@@ -1,15 +1,26 @@
 """Settings of the time-course analysis."""
 
-from typing import Annotated, Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from kgica_dask.expression.settings import InputSettings
+from kgica_dask.expression.settings import IdMapInput, InputSettings
+from kgica_dask.reading.settings import MatrixInput
+from kgica_dask.settings import Input, Request
+
+if TYPE_CHECKING:
+    from kgica_dask.reading.samples import SheetSource
 
 SIGNIFICANT_Q = 0.05
 
 
-class TimecourseSettings(InputSettings, frozen=True, kw_only=True):
+@dataclass(frozen=True)
+class TimecourseRequest(InputSettings, Request):
+    expression: MatrixInput
+    samples: Annotated["SheetSource", Input("A table with a row for each sample.", "SHEET")]
+    _: KW_ONLY
+    id_map: IdMapInput = None
     time: Annotated[str, Meta(description="The sample sheet's column of times.")]
     group: Annotated[str | None, Meta(description="The column of groups: treatments, or separate series.")] = None
     individual: Annotated[

@@ -1,18 +1,19 @@
 """Running a batch: what is finished is skipped, and one failure doesn't stop the rest."""
 
-import logging
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from typing import Any
 
 import kgica_dask
 from kgica_dask.errors import InputError, import_extra
 from kgica_dask.execution.graph import ClusterError, Execution
+from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.storage.locations import join, list_names, redact, remove, remove_if_empty
 from kgica_dask.storage.lock import is_locked, locked
+from kgica_dask.storage.provenance import provenance
 from kgica_dask.storage.state import (
     CHECKPOINTS,
     LOCK,
@@ -27,11 +28,12 @@ from kgica_dask.storage.state import (
     write_json,
 )
 from kgica_dask.storage.store import check_store
+from kgica_dask.wording import logger
 from kgica_dask.workflow.description import Batch, Job, read_batch
-from kgica_dask.workflow.folder import describe_request, run_analysis
-from kgica_dask.workflow.registry import find_analysis, find_function
+from kgica_dask.workflow.folder import run_request
+from kgica_dask.workflow.registry import find_analysis
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 RECORD, PERFORMANCE = "batch.json", "performance.html"
 
@@ -84,7 +86,7 @@ def is_done(batch: Batch, job: Job) -> bool:
     url = join(batch.out, job.name)
     held = read_attributes(url) if job.kind == "motifs" else read_summary(url)
     return (
-        held.get("request") == describe_request(job.kind, job.arguments)["request"]
+        held.get("request") == provenance(job.kind, job.request)["request"]
         and held["versions"]["kgica_dask"] == kgica_dask.__version__
         and (job.kind == "motifs" or not batch.report or REPORT in list_names(url))
         and _check_output(url, job.kind).state == "finished"
@@ -141,15 +143,17 @@ class _Runner:
 
     def _compute(self, job: Job) -> str:
         out = join(self.batch.out, job.name)
-        if job.kind == "motifs":
-            find_function(job.kind)[0](**job.arguments, out=out, overwrite=True, execution=self.execution)
+        request = replace(job.request, execution=self.execution)
+        if isinstance(request, ScanRequest):
+            from kgica_dask.motifs.scan import scan
+
+            scan(replace(request, out=out, overwrite=True))
             return ""
         # A batch replaces its own outdated results, but not a table that somebody has edited.
-        replace = self.overwrite or not changed_tables(out)
-        result = run_analysis(
-            job.kind, job.arguments, out, execution=self.execution, report=self.batch.report, overwrite=replace
-        )
-        return find_analysis(job.kind).headline(result).partition("\n")[0]
+        overwrite = self.overwrite or not changed_tables(out)
+        analysis = find_analysis(job.kind)
+        result = run_request(analysis, request, out, report=self.batch.report, overwrite=overwrite)
+        return analysis.headline(result).partition("\n")[0]
 
     def _fail(self, job: Job, title: str, reason: str, bad_input: bool, traceback: bool = False) -> None:
         log.error("%s: failed. %s", title, reason, exc_info=traceback)

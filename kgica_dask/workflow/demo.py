@@ -1,6 +1,5 @@
 """Ranking, motif enrichment and diagnosis on simulated data, where the right answers are known."""
 
-import logging
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,10 +10,11 @@ from kgica_dask.motifs.scan import scan_motifs
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
 from kgica_dask.simulate.tumours import simulate_tumours
+from kgica_dask.wording import logger
 from kgica_dask.workflow.folder import run_analysis
 from kgica_dask.workflow.registry import find_analysis
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 
 def run_demo(

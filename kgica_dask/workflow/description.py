@@ -1,6 +1,5 @@
 """Reading a batch's TOML file into a checked list of analyses."""
 
-import inspect
 import os
 import re
 import tomllib
@@ -15,9 +14,10 @@ import msgspec
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.settings import ClusterSettings
 from kgica_dask.reading.text import read_text
+from kgica_dask.settings import Input, Request
 from kgica_dask.storage.locations import absolute, join, redact
 from kgica_dask.storage.sources import is_file, suffix
-from kgica_dask.workflow.registry import find_function
+from kgica_dask.workflow.registry import find_request
 
 Table = dict[str, Any]
 _ON_DATASETS = ("rank", "screen", "timecourse", "diagnose")
@@ -46,7 +46,7 @@ class Job:
 
     name: str
     kind: str
-    arguments: Table
+    request: Request
     needs: tuple[str, ...] = ()
 
 
@@ -156,10 +156,10 @@ class _Expander:
                 arguments.setdefault("seed", self.file.seed)
             if missing := [key for key in _inputs(kind, required=True) if key not in arguments]:
                 raise InputError(f"The key '{missing[0]}' is missing.")
-            find_function(kind)[1].parse({key: value for key, value in arguments.items() if key not in inputs})
+            request = find_request(kind).parse(arguments)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        return Job(name, kind, arguments, tuple(links.values()))
+        return Job(name, kind, request, tuple(links.values()))
 
     def _input(self, key: str, value: Any) -> Any:
         """Gene names and the names of motif collections are not paths."""
@@ -183,16 +183,11 @@ def _as_table(value: Any, key: str) -> Table:
 
 
 def _inputs(kind: str, required: bool = False) -> list[str]:
-    return [
-        name
-        for name, parameter in inspect.signature(find_function(kind)[0]).parameters.items()
-        if name not in ("execution", "out", "overwrite", "options")
-        and (not required or parameter.default is parameter.empty)
-    ]
+    return [name for name, keyword in find_request(kind).keywords(Input).items() if keyword.required or not required]
 
 
 def _keys(kind: str) -> list[str]:
-    return [*_inputs(kind), *find_function(kind)[1].__struct_fields__]
+    return [*_inputs(kind), *find_request(kind).keywords(msgspec.Meta)]
 
 
 def _choose(block: Table, key: str, known: Iterable[str], default: Iterable[str] | None = None) -> list[str]:

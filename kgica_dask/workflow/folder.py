@@ -1,7 +1,5 @@
 """The one way to write a result."""
 
-import inspect
-import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,6 +10,7 @@ from typing import Any
 
 import xarray as xr
 
+from kgica_dask.analysis import Analysis, Asked
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution
 from kgica_dask.storage import checkpoints
@@ -43,9 +42,10 @@ from kgica_dask.storage.state import (
 )
 from kgica_dask.storage.store import check_replaceable, write_store
 from kgica_dask.storage.tables import write_table
-from kgica_dask.workflow.registry import find_analysis, find_function
+from kgica_dask.wording import logger
+from kgica_dask.workflow.registry import find_analysis
 
-log = logging.getLogger(__name__)
+log = logger(__name__)
 
 
 def run_analysis(
@@ -58,13 +58,20 @@ def run_analysis(
     overwrite: bool = False,
 ) -> xr.Dataset:
     """Run an analysis on its inputs and settings, and write its output folder. A rerun resumes."""
-    out, execution = os.fspath(out), execution or Execution()
+    analysis = find_analysis(name)
+    request = analysis.request.parse({**arguments, "execution": execution})
+    return run_request(analysis, request, out, report=report, overwrite=overwrite)
+
+
+def run_request(
+    analysis: Analysis[Asked], request: Asked, out: str | os.PathLike[str], *, report: bool, overwrite: bool
+) -> xr.Dataset:
+    out, execution = os.fspath(out), request.execution or Execution()
     # Taken first, so that an input that changes during the run doesn't pass for the one that was read.
-    record = describe_request(name, arguments)
+    record = provenance(analysis.name, request)
     with _claimed(out, record, report, overwrite) as publish:
         resumable = replace(execution, checkpoints=execution.checkpoints or join(out, CHECKPOINTS))
-        result = find_analysis(name).compute(**arguments, execution=resumable)
-        result.attrs.update(inputs=record["inputs"], request=record["request"])
+        result = analysis.compute(replace(request, execution=resumable)).assign_attrs(record)
         publish(result)
     if execution.checkpoints:
         checkpoints.pack(absolute(execution.checkpoints))
@@ -77,14 +84,6 @@ def save_result(
     """Write a result's store, tables, summary and report."""
     with _claimed(os.fspath(out), result.attrs, report, overwrite) as publish:
         publish(result)
-
-
-def describe_request(name: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """The checked settings and the hashes of the inputs."""
-    function, kind = find_function(name)
-    named = inspect.signature(function).parameters
-    settings = kind.parse({key: value for key, value in arguments.items() if key not in named})
-    return provenance(name, settings, {key: value for key, value in arguments.items() if key in named})
 
 
 @contextmanager

@@ -25,7 +25,6 @@ from kgica_dask.storage.locations import redact
 from kgica_dask.storage.store import open_store
 from kgica_dask.workflow.batch import is_done
 from kgica_dask.workflow.description import Job, read_batch
-from kgica_dask.workflow.registry import find_function
 
 _LIBRARIES_BYTES = 300e6
 _REPORT_BYTES = 1.5e6
@@ -81,8 +80,8 @@ class _Sizes:
         self.read = cache(lambda source, options: read_expression(source, **dict(options)).shape)
 
     def cost(self, job: Job) -> Cost:
-        kind, given = find_function(job.kind)[1], job.arguments
-        settings: Any = kind.parse({key: given[key] for key in kind.__struct_fields__ if key in given})
+        settings: Any = job.request
+        given = job.request.inputs()
         if absent := [name for name in job.needs if name not in self.shapes]:
             raise InputError(f"It needs {absent[0]}.")
         if job.kind == "motifs":
@@ -94,7 +93,7 @@ class _Sizes:
             made = [name for name in job.needs if name.startswith("motifs/")]
             shape = self.shapes[made[0]] if made else open_store(given["motifs"], "motifs")["score"].shape
             return _enrich(settings, *shape)
-        options = tuple((key, getattr(settings, key)) for key in ReadSettings.__struct_fields__ if key != "seed")
+        options = tuple((key, getattr(settings, key)) for key in ReadSettings.keywords() if key != "seed")
         genes, samples = self.read(given["expression"], options)
         if job.kind == "timecourse":
             tasks = settings.bootstraps * genes / 3e6

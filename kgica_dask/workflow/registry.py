@@ -1,12 +1,12 @@
 """The analyses that write an output folder."""
 
-from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from kgica_dask.analysis import Analysis
 from kgica_dask.errors import InputError
-from kgica_dask.settings import Settings
-from kgica_dask.storage.results import Analysis
+from kgica_dask.motifs.settings import ScanRequest
+from kgica_dask.settings import Request
 
 MODULES = {
     "rank": "ranking.rank",
@@ -18,19 +18,13 @@ MODULES = {
 }
 
 
-def find_analysis(name: str) -> Analysis:
+def find_analysis(name: str) -> Analysis[Any]:
     if name not in MODULES:
         raise InputError(f"There is no analysis '{name}'. Choose from: {', '.join(MODULES)}.")
-    analysis: Analysis = import_module(f"kgica_dask.{MODULES[name]}").ANALYSIS
+    analysis: Analysis[Any] = import_module(f"kgica_dask.{MODULES[name]}").ANALYSIS
     return analysis
 
 
-def find_function(name: str) -> tuple[Callable[..., Any], type[Settings]]:
-    """The public function and its settings. A motif scan has both, but writes a store and no folder."""
-    if name == "motifs":
-        from kgica_dask.motifs.scan import scan_motifs
-        from kgica_dask.motifs.settings import ScanSettings
-
-        return scan_motifs, ScanSettings
-    analysis = find_analysis(name)
-    return analysis.compute, analysis.settings
+def find_request(name: str) -> type[Request]:
+    """A motif scan has a request too, but writes a store and no folder."""
+    return ScanRequest if name == "motifs" else find_analysis(name).request

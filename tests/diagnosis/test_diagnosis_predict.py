@@ -44,7 +44,7 @@ def test_values_on_the_other_scale_are_refused_until_it_is_named(model):
         (model, logs, "log"),
         (fit(np.log2(OLD.expression.clip(lower=1))), 2**logs, "intensity"),
     ):
-        with pytest.raises(InputError, match="--scale"):
+        with pytest.raises(InputError, match="scale="):
             predict_diagnosis(fitted, values)
         assert predict_diagnosis(fitted, values, NEW.labels, scale=scale).summary["accuracy"] > 0.9
 

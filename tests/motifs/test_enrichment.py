@@ -182,7 +182,7 @@ def test_the_curve_and_the_map_follow_the_chosen_tfs(planted):
         (GENES[:5], {"sizes": [6]}, "only 5"),
         (GENES[:600], {}, "leaves none"),
         (GENES[:5], {"known": GENES[:5]}, "Nothing is left"),
-        (GENES[:5], {"tfs": ["MYC"]}, "No name in --tfs"),
+        (GENES[:5], {"tfs": ["MYC"]}, "No name in `tfs`"),
         ([], {}, "there are none"),
         (xr.Dataset(), {}, "has no ranking"),
     ],
@@ -194,7 +194,7 @@ def test_bad_requests(planted, genes, options, message):
 
 def test_ids_that_match_nothing_name_the_file(planted, tmp_path):
     (tmp_path / "list.txt").write_text("TP53\nMYC\n")
-    with pytest.raises(InputError, match=r"list\.txt \(TP53, MYC\) matches a promoter \(g0000.*--id-map"):
+    with pytest.raises(InputError, match=r"list\.txt \(TP53, MYC\) matches a promoter \(g0000.*`id_map`"):
         enrich_motifs(tmp_path / "list.txt", planted)
 
 

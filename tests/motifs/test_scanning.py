@@ -110,7 +110,7 @@ def test_nothing_else_is_overwritten(tmp_path):
     assert (tmp_path / "notes.txt").read_text() == "mine"
     scan_motifs(promoters, matrices, out=out)
     scan_motifs(promoters, matrices, out=out)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         scan_motifs({"b": "ACGTAC"}, matrices, out=out)
     assert open_store(out, "motifs")["gene"].values.tolist() == ["a"]
     assert scan_motifs({"b": "ACGTAC"}, matrices, out=out, overwrite=True)["gene"].values.tolist() == ["b"]
@@ -131,9 +131,9 @@ def test_a_ready_made_table_imports_and_takes_gc_from_promoters(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"promoters": {"a": "AC"}}, "either --matrices"),
-        ({"matrices": {"m": word("AC")}}, "either --promoters"),
-        ({"matrices": {"m": word("AC")}, "genome": "g.fa"}, "both --genome and --annotation"),
+        ({"promoters": {"a": "AC"}}, "either `matrices`"),
+        ({"matrices": {"m": word("AC")}}, "either `promoters`"),
+        ({"matrices": {"m": word("AC")}, "genome": "g.fa"}, "both `genome` and `annotation`"),
         ({"matrices": {"m": word("AC")}, "promoters": {"a": "NN"}}, "no promoter has"),
         ({"table": pd.DataFrame({"E2F1": [1, np.nan], "MYC": [1, 2]}, ["a", "b"])}, "no score for b and E2F1"),
         ({"table": pd.DataFrame({"E2F1": [1, 2], "MYC": [1, 2]}, ["a", "a"])}, "more than one row for the gene a"),

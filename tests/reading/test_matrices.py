@@ -130,8 +130,8 @@ REFUSED = {
     "unnamed sample": (TSV.replace("a2", ""), "column 3 has numbers but no name"),
     "UTF-16": (TSV.encode("utf-16"), "not UTF-8"),
     "gzip without its extension": (gzip.compress(TSV.encode()), "not UTF-8"),
-    "thousands or decimals": ("gene\ta\tb\nx\t1,234\t12\ny\t5\t2,500\n", "--decimal"),
-    "two units": (tsv(FRAME.set_axis(["a_count", "a_FPKM", "b_count", "b_FPKM"], axis=1)), "--keep-samples"),
+    "thousands or decimals": ("gene\ta\tb\nx\t1,234\t12\ny\t5\t2,500\n", "decimal=.comma"),
+    "two units": (tsv(FRAME.set_axis(["a_count", "a_FPKM", "b_count", "b_FPKM"], axis=1)), "keep_samples="),
     "long format": (FRAME.stack().rename_axis(["gene", "sample"]).rename("value").to_csv(), "long format"),
 }
 
@@ -219,7 +219,7 @@ def test_workbook(tmp_path):
         pd.DataFrame({"about": ["text"]}).to_excel(book, sheet_name="Legend")
         (FRAME + 1).to_excel(book, sheet_name="Raw")
         FRAME.to_excel(book, sheet_name="Values", startrow=2, startcol=1)
-    with pytest.raises(InputError, match=r"Raw, Values.*--sheet"):
+    with pytest.raises(InputError, match=r"Raw, Values.*`sheet`"):
         read_expression(path)
     assert_same(read_expression(path, sheet="Values"))
     assert_same(read_expression(f"{path}#Values"))

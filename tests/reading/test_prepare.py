@@ -145,7 +145,7 @@ def test_imputation_takes_the_nearest_genes():
 
 def test_no_match_is_explained():
     result = prepared(frame(LEVELS))
-    for names, message in ((["s1", "s2"], "transposed"), (["CLN2"], "g0000.*--id-map"), ([], "empty")):
+    for names, message in ((["s1", "s2"], "transposed"), (["CLN2"], "g0000.*`id_map`"), ([], "empty")):
         with pytest.raises(InputError, match=message):
             result.match_genes(names)
 

@@ -190,7 +190,7 @@ def test_import_loses_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
     import_expression(first, store)
     import_expression(first, store)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         import_expression(other, store)
     assert read_expression(store).values[0, 0] == 1
     assert import_expression(other, store, overwrite=True).values[0, 0] == 5

@@ -73,6 +73,6 @@ def test_a_time_course_names_genes_without_symbols_and_unused_individuals():
     options = {"time": "time", "group": "group", "bootstraps": 100}
     result = kgica_dask.analyse_timecourse(values, sheet, id_map=id_map, **options)
     assert timecourse.page(result).answer[1].startswith("The clearest: gene0000")
-    assert "--individual individual" in " ".join(result.notes)
+    assert "individual='individual'" in " ".join(result.notes)
     paired = kgica_dask.analyse_timecourse(values, sheet, individual="individual", **options)
     assert "--individual" not in " ".join(paired.notes)

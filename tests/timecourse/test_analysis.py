@@ -129,11 +129,11 @@ def test_samples_on_no_curve_are_left_out_with_a_note():
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        ({}, {"group": "group", "dimension": 3}, "no residual degrees of freedom.*lower --dimension"),
-        ({}, {"dimension": 4}, "Lower --dimension to 3"),
-        ({"individual": list("abcdefgh")}, {"individual": "individual"}, "Leave out --individual"),
+        ({}, {"group": "group", "dimension": 3}, "no residual degrees of freedom.*lower `dimension`"),
+        ({}, {"dimension": 4}, "Lower `dimension` to 3"),
+        ({"individual": list("abcdefgh")}, {"individual": "individual"}, "Leave out `individual`"),
         ({}, {"test": "between"}, "needs two groups"),
-        ({"time": range(8)}, {"group": "group"}, "--test within"),
+        ({"time": range(8)}, {"group": "group"}, "test=.within"),
         ({"time": 3}, {}, "two different times"),
         ({"time": ["0", "30min", "1h", "2h"] * 2}, {}, "mixes units"),
         ({"time": ["early", "1", "2", "3"] * 2}, {}, "treated1_0.*'early'"),

@@ -152,9 +152,9 @@ def test_paths_start_at_the_file_and_names_stay_names(tmp_path):
     )
     (tmp_path / "batch.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     motifs, rank, *_ = read_batch(tmp_path / "batch.toml", seed=3).jobs
-    assert motifs.arguments["matrices"] == "JASPAR2024:fungi"
-    assert rank.arguments["known"] == [f"{tmp_path}/a.txt", "CLN2", "s3://lab/b.gmt#SET"]
-    assert rank.arguments["seed"] == 3
+    assert motifs.request.matrices == "JASPAR2024:fungi"
+    assert rank.request.known == [f"{tmp_path}/a.txt", "CLN2", "s3://lab/b.gmt#SET"]
+    assert rank.request.seed == 3
 
 
 @pytest.mark.parametrize(("name", "count"), [("laptop", 8), ("slurm", 8), ("gateway-s3", 1)])

@@ -3,7 +3,9 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,13 @@ import pytest
 import xarray as xr
 
 from kgica_dask import InputError, open_result, run_analysis, save_result
+from kgica_dask.analysis import Analysis, describe
 from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.reading.text import read_text
-from kgica_dask.settings import Settings
+from kgica_dask.settings import Input, Request
 from kgica_dask.storage import lock
 from kgica_dask.storage.locations import redact
 from kgica_dask.storage.provenance import fingerprint
-from kgica_dask.storage.results import Analysis, describe
 from kgica_dask.workflow import folder, registry
 from kgica_dask.workflow.batch import read_status
 
@@ -29,20 +31,25 @@ def length(name):
     return {"length": len(name)}
 
 
-def measure(genes, *, execution=None, **options):
+@dataclass(frozen=True)
+class MeasureRequest(Request):
+    genes: Annotated[str, Input("Names.", "FILE")]
+
+
+def measure(request):
     """A tiny analysis, so that these tests are of the folder alone."""
-    names, graph = read_text(genes).split(), Graph(execution)
+    names, graph = read_text(request.genes).split(), Graph(request.execution)
     lengths = [each["length"] for each in graph.compute([graph.task(length, name, save=True) for name in names], "")]
     hooks.get("after", lambda: None)()
     result = xr.Dataset({"length": ("gene", np.array(lengths))}, {"gene": np.array(names, object)})
     summary = {"longest": max(lengths), "p_value": np.nan}
-    return describe(result, "measure", summary=summary, settings=Settings.parse(options), inputs={"genes": genes})
+    return describe(result, summary=summary)
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     analysis = Analysis(
-        "measure", measure, Settings, lambda result: {"lengths.tsv": result.to_dataframe().reset_index()}, str
+        "measure", MeasureRequest, measure, lambda result: {"lengths.tsv": result.to_dataframe().reset_index()}, str
     )
     for module in (folder, registry):
         monkeypatch.setattr(module, "find_analysis", lambda name: analysis)
@@ -95,7 +102,7 @@ def test_another_analysis_is_replaced_only_on_request(run):
     Path("other.txt").write_text("A")
     before = contents()
     for change in ({"seed": 1}, {"genes": "other.txt"}):
-        with pytest.raises(InputError, match="--overwrite"):
+        with pytest.raises(InputError, match="overwrite=True"):
             run(**change)
     assert contents() == before
     run(genes="other.txt", overwrite=True)
