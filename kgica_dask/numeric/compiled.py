@@ -1,11 +1,18 @@
-"""Numba's options, in one place."""
+"""Numba's options and cache, in one place. Every undocumented name of numba that we need is here too."""
 
+import hashlib
+import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
+from llvmlite import binding
+from numba.core import cgutils as cgutils
 from numba.cpython.unsafe import numbers
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,8 +36,8 @@ def kernel(function: F) -> F:
     return _cached(function)
 
 
-def vector_kernel(function: F) -> F:
-    """Compile with sums reordered and fused so that loops vectorise. Inputs must be finite."""
+def reordered_kernel(function: F) -> F:
+    """Compile with sums reordered and fused, which is faster. Inputs must be finite."""
     return _cached(function, fastmath=True)
 
 
@@ -40,8 +47,39 @@ def inlined(function: F) -> F:
 
 
 def _cached(function: F, **options: Any) -> F:
-    """Where the install is read-only, numba caches in the user's cache folder. A container may not have one either."""
     compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # Numba names its cache files after the function, so other code or another processor gets files of its own.
+    name = function.__qualname__
+    function.__qualname__ = f"{name}_{_cache_key(function.__module__)}"
+    # A container may have no folder that can be written.
     with suppress(RuntimeError):
         compiled.enable_caching()
+    function.__qualname__ = name
     return cast(F, compiled)
+
+
+@cache
+def _cache_key(module: str) -> str:
+    """A hash of this processor, and of all the source that a module's kernels can draw on."""
+    processor = [binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()]
+    chosen_processor = [getattr(numba.config, name) for name in ("CPU_NAME", "CPU_FEATURES")]
+    sources = [_source(each) for each in sorted(_imported(module))]
+    return hashlib.sha256(repr([processor, chosen_processor, sources]).encode()).hexdigest()[:12]
+
+
+def _imported(module: str) -> set[str]:
+    """The module, and those of its own package that it imports from, directly or not."""
+    package = module.partition(".")[0]
+    found, pending = set(), {module}
+    while pending:
+        found.add(name := pending.pop())
+        for parent, names in re.findall(rf"^from ({package}\b[\w.]*) import (.*)", _source(name), re.MULTILINE):
+            candidates = {parent, *(f"{parent}.{child}" for child in re.findall(r"\w+", names))}
+            pending |= (candidates & sys.modules.keys()) - found
+    return found
+
+
+@cache
+def _source(module: str) -> str:
+    file = getattr(sys.modules[module], "__file__", None)
+    return Path(file).read_text("utf-8") if file else ""

@@ -1,8 +1,9 @@
-"""A vector of 64 float32 values for numba kernels: one lane per gene.
+"""A vector of 64 values for numba kernels: one lane per gene, or per motif. All vector code goes through it.
 
 LLVM maps it onto whatever vector registers the processor has. Left to itself, the compiler keeps
 short sums in memory and runs several times slower. The width is fixed, so sums are taken in the
-same order on every machine. Lanes support + - * /, and numbers are spread over all lanes.
+same order on every machine. Lanes of float32 support + - * /, and numbers are spread over all
+lanes. Lanes of int32 are loaded, added and stored.
 """
 
 import operator
@@ -11,10 +12,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from kgica_dask.numeric.compiled import intrinsic
+from kgica_dask.numeric.compiled import cgutils, intrinsic
 
 WIDTH = 64
 PARTIALS = 16
@@ -25,17 +25,26 @@ _VECTOR = ir.VectorType(_FLOAT, WIDTH)
 
 
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, name: str, vector: Any) -> None:
+        super().__init__(name=name)
+        self.vector = vector
 
 
-_LANES = _Lanes()
+_LANES = _Lanes("Lanes", _VECTOR)
+_WHOLE_LANES = _Lanes("WholeLanes", ir.VectorType(_INDEX, WIDTH))
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)  # type: ignore[no-untyped-call]
+        super().__init__(manager, numba_type, numba_type.vector)  # type: ignore[no-untyped-call]
+
+
+def _lanes_of(array: Any) -> _Lanes:
+    """Checked as a kernel compiles: a load from any other array would read the wrong bytes without a word."""
+    if array.layout != "C" or array.dtype not in (types.float32, types.int32):
+        raise TypeError(f"Lanes need a contiguous array of float32 or int32, not {array}.")
+    return _LANES if array.dtype == types.float32 else _WHOLE_LANES
 
 
 def _emit(result: Any, argument_types: tuple[Any, ...], build: Callable[..., Any]) -> Any:
@@ -52,7 +61,7 @@ def _emit(result: Any, argument_types: tuple[Any, ...], build: Callable[..., Any
                 place += [context.get_constant(types.intp, 0)] * (kind.ndim - len(place))
                 array = context.make_array(kind)(context, builder, value)
                 value = cgutils.get_item_pointer(context, builder, kind, array, place)
-            elif kind != _LANES:
+            elif not isinstance(kind, _Lanes):
                 number = context.cast(builder, value, kind, types.float32)
                 value = _pick(builder, builder.insert_element(_VECTOR(None), number, _INDEX(0)), [0] * WIDTH)
             operands.append(value)
@@ -66,16 +75,12 @@ def _pick(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))([*map(_INDEX, lanes)]))
 
 
-def _pointer(builder: Any, address: Any, width: int = WIDTH) -> Any:
-    return builder.bitcast(address, ir.VectorType(_FLOAT, width).as_pointer())
-
-
-def _read(builder: Any, address: Any, width: int = WIDTH) -> Any:
-    return builder.load(_pointer(builder, address, width), align=4, typ=ir.VectorType(_FLOAT, width))
+def _read(builder: Any, address: Any, vector: Any) -> Any:
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=4, typ=vector)
 
 
 def _write(builder: Any, address: Any, vector: Any) -> None:
-    builder.store(vector, _pointer(builder, address, vector.type.count), align=4)
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
 
 
 def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
@@ -92,12 +97,15 @@ def spread(_: Any, number: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The 64 values that start at a tuple index of a contiguous float32 array. Nothing checks the bounds."""
-    return _emit(_LANES, (array, index), _read)
+    """The 64 values that start at a tuple index of a contiguous array. Nothing checks the bounds."""
+    lanes = _lanes_of(array)
+    return _emit(lanes, (array, index), lambda builder, address: _read(builder, address, lanes.vector))
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    if isinstance(lanes, _Lanes) and lanes != _lanes_of(array):
+        raise TypeError(f"{lanes} cannot be stored in {array}.")
     return _emit(types.void, (array, index, lanes), _write)
 
 
@@ -140,9 +148,11 @@ def total(_: Any, lanes: Any) -> Any:
 @intrinsic
 def accumulate(_: Any, array: Any, index: Any, a: Any, b: Any) -> Any:
     """Add the products a * b to the PARTIALS sums that start at an index."""
+    if _lanes_of(array) != _LANES:
+        raise TypeError(f"Products cannot be added to {array}.")
 
     def build(builder: Any, address: Any, a: Any, b: Any) -> None:
-        sums = _read(builder, address, PARTIALS)
+        sums = _read(builder, address, ir.VectorType(_FLOAT, PARTIALS))
         for start in range(0, WIDTH, PARTIALS):
             part = range(start, start + PARTIALS)
             sums = _fused(builder, _pick(builder, a, part), _pick(builder, b, part), sums)
@@ -151,15 +161,16 @@ def accumulate(_: Any, array: Any, index: Any, a: Any, b: Any) -> Any:
     return _emit(types.void, (array, index, a, b), build)
 
 
-def _define(operation: Any, instruction: str) -> None:
+def _define(operation: Any, instruction: str, lanes: _Lanes = _LANES) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return _emit(_LANES, (a, b), lambda builder, a, b: getattr(builder, instruction)(a, b))
+        return _emit(lanes, (a, b), lambda builder, a, b: getattr(builder, instruction)(a, b))
 
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None)
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if lanes in (a, b) else None)
 
 
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+_define(operator.add, "add", _WHOLE_LANES)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgica_dask.numeric.arrays import Floats, Integers
-from kgica_dask.numeric.compiled import inlined, kernel, vector_kernel
+from kgica_dask.numeric.compiled import inlined, kernel, reordered_kernel
 
 # Few samples give chance low variances, so each is drawn halfway to the mean over genes. That also favours large
 # changes, which hold up better in another laboratory.
@@ -43,7 +43,7 @@ def class_moments(values: Floats, labels: Integers, rows: Integers, classes: int
     return moments
 
 
-@vector_kernel
+@reordered_kernel
 def gene_scores(moments: Floats, class_sizes: Integers, floor: float) -> tuple[Floats, Floats, float]:
     """Moderated standard scores over (class, gene), each gene's steadiness, and the mean variance.
 

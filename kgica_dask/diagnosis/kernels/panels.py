@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from kgica_dask.diagnosis.kernels.markers import VARIANCE_SHRINKAGE, background_variance, gene_scores, shortlist
 from kgica_dask.diagnosis.kernels.patterns import unmixing_weights
 from kgica_dask.numeric.arrays import Doubles, Floats, Integers
-from kgica_dask.numeric.compiled import kernel, vector_kernel
+from kgica_dask.numeric.compiled import kernel, reordered_kernel
 
 # Few samples give chance correlations, so each is drawn halfway to none.
 CORRELATION_SHRINKAGE = 0.5
@@ -87,7 +87,7 @@ def class_patterns(
     return patterns, residuals, seen
 
 
-@vector_kernel
+@reordered_kernel
 def grow_panel(
     patterns: Doubles, residuals: Doubles, seen: Doubles, typical: float, size: int, relative: bool, floor: float
 ) -> tuple[Integers, Doubles]:

@@ -6,7 +6,7 @@ Values are float32 on a log scale, over (sample, gene), with NaN where missing.
 import numpy as np
 
 from kgica_dask.numeric.arrays import Doubles, Floats, Integers
-from kgica_dask.numeric.compiled import kernel, vector_kernel
+from kgica_dask.numeric.compiled import kernel, reordered_kernel
 
 
 def sample_gram(values: Floats) -> Doubles:
@@ -19,7 +19,7 @@ def sample_gram(values: Floats) -> Doubles:
     return gram
 
 
-@vector_kernel
+@reordered_kernel
 def unmixing_weights(gram: Doubles, labels: Integers, rows: Integers, classes: int) -> Doubles:
     """Each class's weights over samples, which give its one independent component with unit variance.
 

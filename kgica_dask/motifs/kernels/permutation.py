@@ -7,15 +7,11 @@ integers, so that a tie is a tie in any order of addition.
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
-from kgica_dask.numeric.compiled import intrinsic, kernel
+from kgica_dask.numeric.compiled import kernel
+from kgica_dask.numeric.lanes import WIDTH, load, store
 
-LANES = 64
-"""Motifs summed at a time: few enough for their scores over all genes to stay in the processor's cache."""
 Indices = NDArray[np.int64]
 
 
@@ -50,12 +46,12 @@ def design_test(scores: NDArray[np.float32], strata: Indices, rankings: Indices,
     first, slots = np.unique(places, return_inverse=True)
     slots, path = np.unique(slots.reshape(places.shape), axis=0, return_inverse=True)
 
-    blocks = -(-scores.shape[1] // LANES)
+    blocks = -(-scores.shape[1] // WIDTH)
     # Rows that start on a cache line are summed a third faster.
-    memory = np.zeros(blocks * len(scores) * LANES + 16, np.int32)
-    values = memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - 16].reshape(blocks, len(scores), LANES)
+    memory = np.zeros(blocks * len(scores) * WIDTH + 16, np.int32)
+    values = memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - 16].reshape(blocks, len(scores), WIDTH)
     for index, block in enumerate(values):
-        columns = scores[:, index * LANES : (index + 1) * LANES].astype(np.float64)
+        columns = scores[:, index * WIDTH : (index + 1) * WIDTH].astype(np.float64)
         # The largest power of two that lets no sum overflow.
         magnitudes = np.abs(columns)
         most = np.minimum(magnitudes.sum(axis=0), magnitudes.max(axis=0) * sizes[-1])
@@ -81,7 +77,7 @@ def count_as_large(design: Shuffling, draws: int, rng: np.random.Generator) -> I
     drawn = np.empty((draws, len(design.first)), np.uint32)
     _draw(design.members.copy(), design.first, design.last, rng.random(drawn.shape), drawn)
     counts = np.zeros(design.thresholds.shape, np.int32)
-    total = np.empty((len(design.slots), LANES), np.int32)
+    total = np.empty((len(design.slots), WIDTH), np.int32)
     _count(drawn, design.slots, design.sizes, design.values, design.thresholds, design.path, total, counts)
     return np.concatenate(list(counts), axis=-1).astype(np.int64)
 
@@ -98,27 +94,6 @@ def _draw(members: Any, first: Any, last: Any, uniform: Any, drawn: Any) -> None
             members[here] = drawn[draw, slot] = gene
 
 
-def _add_rows_code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    rows, genes, slots, total = (
-        context.make_array(kind)(context, builder, value).data
-        for kind, value in zip(signature.args[:4], arguments[:4], strict=True)
-    )
-    row, wide = ir.VectorType(ir.IntType(32), LANES), ir.IntType(64)
-    rows, total = builder.bitcast(rows, row.as_pointer()), builder.bitcast(total, row.as_pointer())
-    held = cgutils.alloca_once_value(builder, builder.load(total, align=4))
-    with cgutils.for_range(builder, arguments[5], start=arguments[4]) as loop:
-        slot = builder.zext(builder.load(builder.gep(slots, [loop.index])), wide)
-        gene = builder.zext(builder.load(builder.gep(genes, [slot])), wide)
-        builder.store(builder.add(builder.load(held), builder.load(builder.gep(rows, [gene]), align=4)), held)
-    builder.store(builder.load(held), total, align=4)
-
-
-@intrinsic
-def _add_rows(_: Any, rows: Any, genes: Any, slots: Any, total: Any, start: Any, stop: Any) -> Any:
-    """total += rows[genes[slots[start:stop]]].sum(axis=0), held in vector registers, which numba's loops won't do."""
-    return types.void(rows, genes, slots, total, types.int64, types.int64), _add_rows_code
-
-
 @kernel
 def _count(
     drawn: Any, slots: Any, sizes: Any, values: Any, thresholds: Any, path: Any, total: Any, counts: Any
@@ -129,7 +104,10 @@ def _count(
             for size in range(len(sizes)):
                 start = sizes[size - 1] if size else 0
                 for route in range(len(slots)):
-                    _add_rows(values[block], drawn[draw], slots[route], total[route], start, sizes[size])
+                    sums = load(total, (route,))
+                    for place in range(np.uintp(start), np.uintp(sizes[size])):
+                        sums = sums + load(values, (block, drawn[draw, slots[route, place]]))
+                    store(total, (route,), sums)
                 for ranking in range(len(path)):
                     route = path[ranking]
                     for lane in range(total.shape[1]):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgica_dask.numeric.arrays import Floats, Integers
-from kgica_dask.numeric.compiled import kernel, vector_kernel
+from kgica_dask.numeric.compiled import kernel, reordered_kernel
 
 
 class Affinity(NamedTuple):
@@ -95,7 +95,7 @@ def _sum_features(
             counts[groups[rows[i]]] = 0
 
 
-@vector_kernel
+@reordered_kernel
 def _add_links(
     features: Floats,
     link_starts: Integers,
