@@ -15,9 +15,9 @@ from benchmarks.timing import data_folder, header, row, time_call
 from kgica_dask import read_expression
 from kgica_dask.numeric.lanes import WIDTH, fma, spread, total
 from kgica_dask.numeric.tiles import gram, tile, transform
-from kgica_dask.ranking.decomposition import decompose, loadings
-from kgica_dask.ranking.kernels.fastica import fastica, whiten
-from kgica_dask.ranking.kernels.kmeans import kmeans
+from kgica_dask.study.decomposition import decompose, loadings
+from kgica_dask.study.kernels.fastica import fastica, whiten
+from kgica_dask.study.kernels.kmeans import kmeans
 
 RESTARTS = 3
 

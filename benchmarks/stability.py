@@ -12,7 +12,7 @@ from sklearn.cluster import AgglomerativeClustering
 from benchmarks.decomposition import centred
 from benchmarks.timing import header, row, time_call
 from kgica_dask.execution.graph import Graph
-from kgica_dask.ranking.stability import stability
+from kgica_dask.study.stability import stability
 
 RESTARTS = 100
 

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.percentiles import percentiles
 from kgica_dask.numeric.tiles import project
-from kgica_dask.ranking.decomposition import Fit, members
 from kgica_dask.ranking.multiscale import cross_validate, multiscale
 from kgica_dask.ranking.pool import Pool
-from kgica_dask.ranking.profiles import unit_length
-from kgica_dask.ranking.study import Study
+from kgica_dask.study.decomposition import Fit, members
+from kgica_dask.study.profiles import unit_length
+from kgica_dask.study.study import Study
 
 SCORES_PER_STEP = 2_000_000
 

@@ -9,12 +9,12 @@ from dask.delayed import Delayed
 from kgica_dask.numeric.arrays import Arrays, Floats
 from kgica_dask.numeric.percentiles import percentiles
 from kgica_dask.numeric.random import batches, stream
-from kgica_dask.ranking.affinity import affinity
 from kgica_dask.ranking.baselines import SCORES_PER_STEP
 from kgica_dask.ranking.evidence import evidence
-from kgica_dask.ranking.kernels.affinity import Affinity, Pools, score_pools
 from kgica_dask.ranking.pool import Pool
-from kgica_dask.ranking.study import Study
+from kgica_dask.study.affinity import affinity
+from kgica_dask.study.kernels.affinity import Affinity, Pools, score_pools
+from kgica_dask.study.study import Study
 
 RESAMPLES = 200
 RESAMPLES_PER_TASK = 50

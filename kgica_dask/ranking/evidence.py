@@ -5,11 +5,11 @@ from dask.delayed import Delayed
 
 from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.random import batches
-from kgica_dask.ranking.decomposition import Fit
 from kgica_dask.ranking.pool import Pool
-from kgica_dask.ranking.profiles import unit_length
-from kgica_dask.ranking.stability import agreement
-from kgica_dask.ranking.study import Study
+from kgica_dask.study.decomposition import Fit
+from kgica_dask.study.profiles import unit_length
+from kgica_dask.study.stability import agreement
+from kgica_dask.study.study import Study
 
 MOST_MODES = 6
 LEAST_GAIN = 0.1

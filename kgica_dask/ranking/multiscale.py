@@ -8,12 +8,12 @@ from dask.delayed import Delayed
 from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.random import batches
 from kgica_dask.numeric.tiles import project
-from kgica_dask.ranking.decomposition import Fit, loadings, members
 from kgica_dask.ranking.kernels.auc import choose_modes, multiscale_percentiles
 from kgica_dask.ranking.pool import Pool, nested_splits
-from kgica_dask.ranking.profiles import unit_length
-from kgica_dask.ranking.stability import agreement
-from kgica_dask.ranking.study import Study
+from kgica_dask.study.decomposition import Fit, loadings, members
+from kgica_dask.study.profiles import unit_length
+from kgica_dask.study.stability import agreement
+from kgica_dask.study.study import Study
 
 HELD_OUT_PER_TASK = 250_000
 

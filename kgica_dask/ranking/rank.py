@@ -23,9 +23,9 @@ from kgica_dask.ranking.pool import Pool, make_pool
 from kgica_dask.ranking.result import gene_arrays, headline_figures, overview
 from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.ranking.significance import significance
-from kgica_dask.ranking.study import Study
 from kgica_dask.ranking.variables import VARIABLES
 from kgica_dask.reading.samples import SheetSource
+from kgica_dask.study.study import Study
 
 Ranker = Callable[[Study, Pool], Delayed]
 """Builds a node with `score` per gene, held-out `percentile` as (run, known row), and any further result variables."""

@@ -10,10 +10,10 @@ from kgica_dask.genes.identifiers import Match
 from kgica_dask.numeric.arrays import Arrays, Integers
 from kgica_dask.ranking.multiscale import best_count
 from kgica_dask.ranking.pool import Pool
-from kgica_dask.ranking.profiles import Profiles
 from kgica_dask.ranking.significance import summarise
-from kgica_dask.ranking.study import Study
 from kgica_dask.storage.variables import gene_names
+from kgica_dask.study.profiles import Profiles
+from kgica_dask.study.study import Study
 
 TOP_PROFILES = 50
 

@@ -16,13 +16,13 @@ from kgica_dask.numeric.arrays import Arrays, Integers
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.numeric.random import batches
 from kgica_dask.ranking.consensus import gene_scores, held_out_percentiles
-from kgica_dask.ranking.kernels.affinity import Pools
 from kgica_dask.ranking.pool import make_pool
 from kgica_dask.ranking.sequential import draw_for_sets, draws_needed, each_set, stack, stopped_p
 from kgica_dask.ranking.settings import ScreenRequest
 from kgica_dask.ranking.significance import Null, null_model
-from kgica_dask.ranking.study import Study
 from kgica_dask.storage.variables import Variables, gene_names, to_table
+from kgica_dask.study.kernels.affinity import Pools
+from kgica_dask.study.study import Study
 from kgica_dask.wording import logger
 
 log = logger(__name__)

@@ -5,41 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from kgica_dask.expression.settings import IdMapInput, InputSettings
+from kgica_dask.expression.settings import IdMapInput
 from kgica_dask.reading.settings import MatrixInput
 from kgica_dask.settings import Input, Request
+from kgica_dask.study.settings import DecompositionSettings
 
 if TYPE_CHECKING:
     from kgica_dask.genes.lists import GeneSetSource, GeneSource
     from kgica_dask.reading.samples import SheetSource
 
 Method = Literal["consensus", "multiscale", "ica", "correlation", "cluster-correlation", "variance", "level", "edge"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class DecompositionSettings(InputSettings):
-    """The defaults are the paper's yeast settings."""
-
-    components: Annotated[
-        Annotated[int, Meta(ge=1, le=64)] | Literal["auto"],
-        Meta(description="Independent components per cluster; 'auto' chooses by stability over restarts."),
-    ] = 5
-    max_clusters: Annotated[int, Meta(ge=1, le=250, description="Try every cluster count from 1 to this.")] = 10
-    clusters: Annotated[
-        Annotated[int, Meta(ge=1, le=250)] | None, Meta(description="Use this cluster count and no other.")
-    ] = None
-    cluster_by: Annotated[
-        Literal["correlation", "euclidean"], Meta(description="Cluster genes by their shape, or by shape and size.")
-    ] = "correlation"
-    restarts: Annotated[int, Meta(ge=1, description="Random starts of k-means and ICA to average over.")] = 10
-    folds: Annotated[int, Meta(ge=2, le=200, description="Folds of cross-validation over the known genes.")] = 10
-    max_dimensions: Annotated[
-        int, Meta(ge=2, description="More samples than this are reduced to as many principal components.")
-    ] = 200
-
-    @property
-    def cluster_counts(self) -> list[int]:
-        return [self.clusters] if self.clusters else list(range(1, self.max_clusters + 1))
 
 
 @dataclass(frozen=True)

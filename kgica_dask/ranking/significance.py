@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.numeric.random import batches, stream
-from kgica_dask.ranking.affinity import affinity
-from kgica_dask.ranking.kernels.affinity import Affinity, Pools, Sample, draw_in_strata, leave_one_out_aucs
-from kgica_dask.ranking.kernels.embedding import rank_logits
-from kgica_dask.ranking.study import Study
+from kgica_dask.study.affinity import affinity
+from kgica_dask.study.kernels.affinity import Affinity, Pools, Sample, draw_in_strata, leave_one_out_aucs
+from kgica_dask.study.kernels.embedding import rank_logits
+from kgica_dask.study.study import Study
 
 BACKGROUND_ROWS = 2048
 SMALLEST_STRATUM = 12

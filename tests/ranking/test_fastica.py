@@ -3,7 +3,7 @@ import pytest
 from sklearn.decomposition import PCA, FastICA
 
 from kgica_dask.numeric.tiles import project
-from kgica_dask.ranking.kernels.fastica import fastica, whiten
+from kgica_dask.study.kernels.fastica import fastica, whiten
 
 
 def mixture(n, n_sources, dimensions):

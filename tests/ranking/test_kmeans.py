@@ -3,7 +3,7 @@ import pytest
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 
-from kgica_dask.ranking.kernels.kmeans import kmeans
+from kgica_dask.study.kernels.kmeans import kmeans
 
 
 def inertia(x, labels):

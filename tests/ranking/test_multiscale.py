@@ -4,9 +4,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from kgica_dask import rank_genes
-from kgica_dask.ranking.decomposition import decompose
 from kgica_dask.ranking.pool import make_pool, nested_splits
 from kgica_dask.simulate.expression import simulate_expression
+from kgica_dask.study.decomposition import decompose
 
 PAPERS_TEN = {
     "YPL256C",

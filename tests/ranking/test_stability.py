@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from kgica_dask import rank_genes
-from kgica_dask.ranking.stability import agreement
 from kgica_dask.simulate.expression import simulate_expression
+from kgica_dask.study.stability import agreement
 
 
 @pytest.mark.parametrize("n_modules", [3, 7])

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.random import batches, stream
-from kgica_dask.ranking.decomposition import Fit, loadings
-from kgica_dask.ranking.kernels.affinity import Affinity
-from kgica_dask.ranking.kernels.embedding import gaussian_scores, nearest, principal_scores, rank_logits, ridge_features
-from kgica_dask.ranking.profiles import unit_length
-from kgica_dask.ranking.study import Study
+from kgica_dask.study.decomposition import Fit, loadings
+from kgica_dask.study.kernels.affinity import Affinity
+from kgica_dask.study.kernels.embedding import gaussian_scores, nearest, principal_scores, rank_logits, ridge_features
+from kgica_dask.study.profiles import unit_length
+from kgica_dask.study.study import Study
 
 MODE_AXES, PROFILE_AXES, CONTRAST_AXES = 48, 112, 80
 WHITENED_AXES = 128

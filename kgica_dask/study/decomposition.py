@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from kgica_dask.numeric.arrays import Floats
 from kgica_dask.numeric.random import stream
 from kgica_dask.numeric.tiles import project
-from kgica_dask.ranking.kernels.fastica import fastica, whiten
-from kgica_dask.ranking.kernels.kmeans import kmeans
+from kgica_dask.study.kernels.fastica import fastica, whiten
+from kgica_dask.study.kernels.kmeans import kmeans
 
 Fit = dict[str, NDArray[Any]]
 """A decomposition, as `decompose` returns it. Loadings are not kept: projecting again is faster than reading them."""

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from kgica_dask.execution.graph import Graph
 from kgica_dask.numeric.arrays import Floats
 from kgica_dask.numeric.random import batches, stream
-from kgica_dask.ranking.kernels.fastica import fastica, whiten
-from kgica_dask.ranking.profiles import unit_length
+from kgica_dask.study.kernels.fastica import fastica, whiten
+from kgica_dask.study.profiles import unit_length
 
 MOST_COMPONENTS = 20
 FEWEST_RESTARTS = 20

@@ -9,10 +9,10 @@ from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import Expression
 from kgica_dask.numeric.arrays import Arrays
-from kgica_dask.ranking.decomposition import Fit, decompose
-from kgica_dask.ranking.profiles import make_profiles, unit_length
-from kgica_dask.ranking.settings import DecompositionSettings
-from kgica_dask.ranking.stability import choose_components, stability_by_components
+from kgica_dask.study.decomposition import Fit, decompose
+from kgica_dask.study.profiles import make_profiles, unit_length
+from kgica_dask.study.settings import DecompositionSettings
+from kgica_dask.study.stability import choose_components, stability_by_components
 from kgica_dask.wording import logger
 
 log = logger(__name__)
