@@ -1,5 +1,6 @@
 """Paths and fsspec URLs, treated alike."""
 
+import errno
 import os
 import re
 import secrets
@@ -13,6 +14,7 @@ from kgica_dask.errors import InputError, import_extra
 
 Location = str | os.PathLike[str]
 PARTIAL = ".partial"
+_LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 
 
 def locate(url: Location) -> tuple[Any, str]:
@@ -45,6 +47,25 @@ def redact(text: Location) -> str:
 def name_of(source: object, otherwise: str) -> str:
     """What a message calls an input, which may be a file or a Python object."""
     return redact(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+def is_lasting(error: BaseException) -> bool:
+    """Whether a failed read would fail again: the file is absent or forbidden. A busy server or a bad disk may mend."""
+    # Fsspec calls a file absent whatever kept a web server from giving it.
+    cause = error.__cause__ if isinstance(error, FileNotFoundError) and error.__cause__ else error
+    if isinstance(status := getattr(cause, "status", None), int):
+        return status < 500 and status not in (408, 429)
+    if isinstance(cause, OSError) or type(cause).__module__.startswith("aiohttp"):
+        error = cause
+    is_bad_path = getattr(error, "errno", None) in (errno.ENAMETOOLONG, errno.ELOOP)
+    return is_bad_path or isinstance(error, _LASTING)
+
+
+def read_error(source: Location, error: Exception) -> Exception:
+    """What to raise when storage fails to give an input: InputError, or OSError if trying again may help."""
+    reason = getattr(error, "strerror", None) or error.__cause__ or error
+    kind = InputError if is_lasting(error) else OSError
+    return kind(redact(f"Cannot read {os.fspath(source)}: {reason}"))
 
 
 def list_names(url: Location) -> list[str]:

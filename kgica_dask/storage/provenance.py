@@ -1,42 +1,41 @@
 """What a result was made from: hashes of the inputs, and versions. Never credentials."""
 
-import hashlib
 import json
 import os
 import platform
-import secrets
 import sys
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from dask.tokenize import tokenize
 
 import kgica_dask
-from kgica_dask.errors import InputError
 from kgica_dask.settings import Settings
-from kgica_dask.storage.locations import join, list_names, locate, redact
+from kgica_dask.storage.code import CODE_HASH
+from kgica_dask.storage.content import RESULTS as RESULTS
+from kgica_dask.storage.content import content_hash, hash_text
+from kgica_dask.storage.locations import redact
 from kgica_dask.storage.sources import is_file, split_part
-from kgica_dask.storage.store import read_record
 
-RESULTS = "results.zarr"
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "xarray", "zarr", "dask", "distributed", "sklearn")
+_COLLECTIONS = (list, tuple, Mapping)
 
 
 def provenance(analysis: str, request: Settings) -> dict[str, Any]:
-    """`request` is a hash of all that decides the result: where an input lies is no part of it."""
+    """`request` is a hash of all that was asked: where an input lies is no part of it."""
+    lists = [name for name, keyword in request.keywords().items() if "GENES" in getattr(keyword.mark, "metavar", "")]
     record = {
         "analysis": analysis,
         "settings": plain(request.settings()),
-        "inputs": {name: fingerprint(value) for name, value in request.inputs().items()},
+        "inputs": {name: fingerprint(value, of_genes=name in lists) for name, value in request.inputs().items()},
     }
-    text = json.dumps(_without_sources(record), sort_keys=True)
-    return record | {"request": hashlib.sha256(text.encode()).hexdigest()}
+    return record | {"request": hash_text(json.dumps(_without_sources(record), sort_keys=True))}
 
 
 def versions() -> dict[str, str]:
     loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
-    return {"kgica_dask": kgica_dask.__version__, "python": platform.python_version(), **loaded}
+    return {"kgica_dask": kgica_dask.__version__, "code": CODE_HASH, "python": platform.python_version(), **loaded}
 
 
 def plain(value: Any) -> Any:
@@ -44,45 +43,25 @@ def plain(value: Any) -> Any:
     return _redacted(msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda array: array.tolist())))
 
 
-def fingerprint(value: Any) -> Any:
-    """A file's SHA-256 is the one that `sha256sum` prints. A Python object has Dask's token."""
+def fingerprint(value: Any, *, of_genes: bool = False) -> Any:
+    """The source and content hash of each file in an input. A Python object has Dask's token."""
     if isinstance(value, str | os.PathLike):
         url, part = split_part(value)
-        return {"source": redact(value), "sha256": _hash_source(url)} | ({"part": part} if part else {})
-    if isinstance(value, list | tuple) and any(map(is_file, value)):
-        return [fingerprint(item) for item in value] if len(value) > 1 else fingerprint(value[0])
-    return {"source": f"a Python {type(value).__name__}", "token": tokenize(value)}
+        return {"source": redact(value), "sha256": content_hash(url)} | ({"part": part} if part else {})
+    items = list(value.values() if isinstance(value, Mapping) else value) if isinstance(value, _COLLECTIONS) else []
+    are_files = [is_file(item) or (not of_genes and isinstance(item, str) and os.path.exists(item)) for item in items]
+    if not any(are_files):
+        return {"source": f"a Python {type(value).__name__}", "token": tokenize(value)}
+    prints = [_of_item(item, is_a_file) for item, is_a_file in zip(items, are_files, strict=True)]
+    if isinstance(value, Mapping):
+        return [{"name": str(name)} | each for name, each in zip(value, prints, strict=True)]
+    return prints if len(prints) > 1 else prints[0]
 
 
-def _hash_source(url: str) -> str:
-    """A name that is no file, such as a gene or a motif collection, stands for itself."""
-    try:
-        fs, path = locate(url)
-        fs.invalidate_cache()
-        info = fs.info(path)
-        if info["type"] == "file" and not url.endswith((".zarr", ".zarr/")):
-            return _hash_file(url, str(sorted(info.items())))
-        if record := read_record(url) or read_record(join(url, RESULTS)):
-            return str(record["sha256"])
-        if {"zarr.json", ".zgroup"}.intersection(list_names(url)):  # Another program's store.
-            return _hash_text(*(_hash_source(fs.unstrip_protocol(file)) for file in sorted(fs.find(path))))
-        return f"unread-{secrets.token_hex(8)}"  # A pipe can be read only once, and that is the reader's turn.
-    except (OSError, InputError):  # The reader will name the fault.
-        return _hash_text(redact(url))
-
-
-@lru_cache(maxsize=256)
-def _hash_file(url: str, _state: str) -> str:
-    fs, path = locate(url)
-    digest = hashlib.sha256()
-    with fs.open(path, "rb") as file:
-        while block := file.read(2**22):
-            digest.update(block)
-    return digest.hexdigest()
-
-
-def _hash_text(*texts: str) -> str:
-    return hashlib.sha256("\n".join(texts).encode()).hexdigest()
+def _of_item(item: Any, is_a_file: bool) -> Any:
+    if isinstance(item, str) and not is_a_file:
+        return {"source": item, "sha256": hash_text(item)}
+    return fingerprint(item)
 
 
 def _redacted(value: Any) -> Any:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from kgica_dask.storage.locations import Location
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".grp", ".gmt", ".gmx", ".list", *WORKBOOKS)
+_MARKS_OF_A_PATH = re.compile(r"[./\\]")
 
 
 def suffix(source: Location) -> str:
@@ -29,9 +30,19 @@ def split_part(source: Location) -> tuple[str, str | None]:
 
 
 def is_file(item: object) -> bool:
-    """Whether an item of a list is a file rather than a gene's name."""
+    """Whether an item of a list is a file. A bare name such as TP53 is a gene, whatever the working folder holds."""
     if not isinstance(item, str):
         return isinstance(item, os.PathLike)
+    if not _MARKS_OF_A_PATH.search(item):
+        return False
     path = split_part(item)[0]
-    is_path = path.startswith(("/", "./", "../", "~/")) or "://" in path
-    return is_path or os.path.isfile(path) or ("." in path and suffix(path) in _LIST_SUFFIXES)
+    if path.startswith(("/", "./", "../", "~/")) or "://" in path or suffix(path) in _LIST_SUFFIXES:
+        return True
+    # HLA-A/B and NKX2.5 are genes too.
+    could_be = os.path.dirname(path) or suffix(path)[1:2].isalpha()
+    return bool(could_be) and os.path.exists(path)
+
+
+def as_argument(text: str) -> Location:
+    """An item of a list as the command line means it: there a bare name is a file if there is one."""
+    return Path(text) if not is_file(text) and os.path.exists(split_part(text)[0]) else text
