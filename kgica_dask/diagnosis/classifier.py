@@ -21,8 +21,39 @@ from kgica_dask.numeric.arrays import Doubles
 class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Calls the class whose pattern on a small gene panel is nearest. X has samples in rows, and may hold NaN.
 
-    The parameters are those of `fit_diagnosis`. After `fit`, `genes_` holds the panel's columns in order of choice,
-    and `patterns_` each class's level of them.
+    Parameters
+    ----------
+    max_genes : int, default 10
+        The largest panel.
+    target_accuracy : float, default 1.0
+        The panel stops growing at this balanced accuracy in an inner cross-validation.
+    scale : str, default 'auto'
+        What the values are, as in `fit_diagnosis`. All but 'log' are logged.
+    relative : bool, default True
+        Judge a sample's panel genes against each other, so that its scale doesn't matter.
+    folds : int, default 10
+        Folds of the inner cross-validation.
+    seed : int, default 0
+        Root of the folds' random stream.
+    random_state : int, RandomState or None, default None
+        scikit-learn's name for the seed, which its tools set. If given, it takes the place of `seed`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, sorted.
+    genes_ : ndarray
+        The panel's columns of X, in order of choice.
+    patterns_ : ndarray
+        Each class's level of those genes.
+
+    Examples
+    --------
+    >>> classifier = DiagnosticPatternClassifier(max_genes=6, random_state=1).fit(tumours.T, labels)
+    >>> len(classifier.genes_) <= 6
+    True
+    >>> classifier.score(tumours.T, labels) > 0.8
+    True
     """
 
     def __init__(
@@ -34,6 +65,7 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         relative: bool = True,
         folds: int = 10,
         seed: int = 0,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.max_genes = max_genes
         self.target_accuracy = target_accuracy
@@ -41,10 +73,11 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         self.relative = relative
         self.folds = folds
         self.seed = seed
+        self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Samples with one value of `groups` stay together while the panel's size is chosen."""
-        settings = FitSettings.parse(self.get_params())
+        settings = self._settings()
         stored, targets = validate_data(self, X, y, ensure_all_finite="allow-nan")
         check_classification_targets(targets)
         check_consistent_length(stored, groups)
@@ -80,6 +113,13 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         nearest = self.distances(X).argmin(1)
         called: NDArray[Any] = self.classes_[nearest]
         return called
+
+    def _settings(self) -> FitSettings:
+        given = self.get_params()
+        state = given.pop("random_state")
+        if state is not None:
+            given["seed"] = state.randint(2**31 - 1) if isinstance(state, np.random.RandomState) else state
+        return FitSettings.parse(given)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -46,7 +46,7 @@ def fit_diagnosis(request: FitRequest) -> xr.Dataset:
 
 
 def fit(request: FitRequest) -> xr.Dataset:
-    cohort = read_cohort(request.expression, request.labels, request.id_map, request)
+    cohort = read_cohort(request)
     recipe, paper_recipe = _recipe(cohort, request, request.protocol == "paper"), _recipe(cohort, request, True)
     notes = [_describe_scale(recipe.preprocessing)]
     arrays = validation.cohort_arrays(cohort.stored, cohort.labels, cohort.patients, recipe)

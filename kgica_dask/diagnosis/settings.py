@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
+from kgica_dask.errors import InputError
 from kgica_dask.expression.settings import IdMapInput
 from kgica_dask.reading.settings import MatrixInput, ReadSettings
 from kgica_dask.settings import Input, Request
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from kgica_dask.diagnosis.model import ModelSource
 
 NO_PATIENTS = "none"
+MOST_FITS = 100_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +36,7 @@ class FitSettings(LabelSettings):
         str | None,
         Meta(
             description="The labels' column of patients, whose samples are held out together, or 'none'. "
-            "Default: one headed patient, subject, donor or the like."
+            "Default: found from the sheet, the samples' names and their values."
         ),
     ] = None
     positive: Annotated[
@@ -52,14 +54,27 @@ class FitSettings(LabelSettings):
         bool, Meta(description="Judge a sample's panel genes against each other, so that its scale doesn't matter.")
     ] = True
     models: Annotated[int, Meta(ge=1, le=20, description="Panels to fit, with no gene in common.")] = 3
-    folds: Annotated[int, Meta(ge=3, description="Folds of cross-validation.")] = 10
-    repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 10
-    permutations: Annotated[int, Meta(ge=0, description="Label shuffles in the permutation test; 0 for none.")] = 1000
+    folds: Annotated[int, Meta(ge=3, le=1000, description="Folds of cross-validation.")] = 10
+    repeats: Annotated[
+        int, Meta(ge=1, le=1000, description="Times that cross-validation is repeated on new folds.")
+    ] = 10
+    permutations: Annotated[
+        int, Meta(ge=0, le=1_000_000, description="Label shuffles in the permutation test; 0 for none.")
+    ] = 1000
     peers: Annotated[bool, Meta(description="Also score shrunken centroids and a linear SVM on the same folds.")] = True
     min_level: Annotated[
         float, Meta(gt=1, description="Paper's protocol: keep genes with this unlogged level in every sample.")
     ] = 2.0
-    splits: Annotated[int, Meta(ge=1, description="Paper's protocol: random halves to try.")] = 10
+    splits: Annotated[int, Meta(ge=1, le=2000, description="Paper's protocol: random halves to try.")] = 10
+
+    def __post_init__(self) -> None:
+        searches = self.splits if self.protocol == "paper" else 1
+        fits = (self.permutations + self.repeats * self.models) * self.folds * searches
+        if fits > MOST_FITS:
+            raise InputError(
+                f"These settings ask for {fits:,} panels, and the limit is {MOST_FITS:,}. "
+                "Lower --permutations, --repeats, --folds or --splits."
+            )
 
 
 @dataclass(frozen=True)

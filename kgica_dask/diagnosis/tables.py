@@ -21,6 +21,9 @@ def fit_files(result: xr.Dataset) -> Files:
         genes[f"pattern_{label}"] = pattern
     genes = genes.assign(noise=result["noise"].values, selection_frequency=result["selection_frequency"].values)
     genes["model_accuracy"] = result["model_accuracy"].values[genes["model"] - 1]
+    held_out = to_table(result, "sample", label="sample_label", share_correct="sample_correct", margin="sample_margin")
+    if "sample_patient" in result:
+        held_out["patient"] = result["sample_patient"].values
     main, *others = result.attrs["models"]
     return {
         "panel.tsv": genes[genes["model"] == 1].drop(columns=["model", "model_accuracy"]),
@@ -28,9 +31,7 @@ def fit_files(result: xr.Dataset) -> Files:
         "alternatives.tsv": genes[genes["model"] > 1],
         **{f"model_{number}.json": model for number, model in enumerate(others, 2)},
         "selection.tsv": to_table(result, gene="candidate", selection_frequency="candidate_frequency"),
-        "held_out.tsv": to_table(
-            result, "sample", label="sample_label", share_correct="sample_correct", margin="sample_margin"
-        ),
+        "held_out.tsv": held_out,
         "methods.tsv": to_table(result.rename(classifier="method"), "method", "accuracy", "balanced_accuracy", "auc"),
     }
 
@@ -69,6 +70,11 @@ def fit_headline(result: xr.Dataset) -> str:
         )
     if summary["n_patients"] < summary["n_samples"]:
         lines.append(f"The samples of each of {summary['n_patients']:,} patients were held out together.")
+    for column, accuracy in summary.get("coinciding_columns", {}).items():
+        lines.append(
+            f"The column '{column}' nearly coincides with the class (alone, it has a balanced accuracy of "
+            f"{accuracy:.2f}). If it is a batch or the like, the panel may be measuring that."
+        )
     peers = zip(result["classifier"].values[1:], result["accuracy"].values[1:], strict=True)
     if scores := ", ".join(f"{name} {accuracy:.3f}" for name, accuracy in peers):
         lines.append(f"On the same folds: {scores}.")

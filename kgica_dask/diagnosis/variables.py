@@ -25,6 +25,7 @@ _DECLARED = {
     "size_frequency": ("size", "Share of training sets that chose the size"),
     "sensitivity": ("label", "Share of the class's samples that were called so"),
     "specificity": ("label", "Share of the other samples that were not called so"),
+    "sample_patient": ("sample", "A number shared by the samples that were held out together"),
     "sample_margin": ("sample", "Distance to the nearest wrong pattern less that to the right one; median"),
     "sample_correct": ("sample", "Share of repeats in which the sample was called right"),
     "accuracy": ("classifier", "Share of samples called right"),

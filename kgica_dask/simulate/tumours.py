@@ -1,6 +1,6 @@
 """Labelled tissue samples with planted marker genes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,3 +46,21 @@ def simulate_tumours(
     names = pd.Index([f"S{cohort}_{sample + 1:03d}" for sample in range(len(kinds))], name="sample")
     labels = pd.Series(np.array(list(classes))[kinds], names, name="label")
     return Tumours(pd.DataFrame(intensities.round(1), ids, names), labels, sorted(ids[planted]))
+
+
+def simulate_repeats(
+    samples_each: Sequence[int], *, likeness: float, genes: int = 300, seed: int = 0
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Log values of pure noise, of which a patient's samples share the part `likeness`, and their sheet.
+
+    The sheet has each sample's `label`, which is its patient's and means nothing, and the patient as `source`.
+    """
+    rng = stream(seed, "repeated samples")
+    patients = np.repeat(np.arange(len(samples_each)), samples_each)
+    shared = rng.normal(size=(genes, len(samples_each)))[:, patients]
+    own = rng.normal(size=shared.shape)
+    logs = rng.normal(8, 1, (genes, 1)) + np.sqrt(likeness) * shared + np.sqrt(1 - likeness) * own
+    names = pd.Index([f"S{sample + 1:03d}" for sample in range(len(patients))], name="sample")
+    ids = pd.Index([f"G{gene + 1:05d}" for gene in range(genes)], name="gene")
+    sheet = {"label": np.where(patients % 2, "relapse", "remission"), "source": [f"P{each}" for each in patients]}
+    return pd.DataFrame(logs, ids, names), pd.DataFrame(sheet, names)

@@ -81,22 +81,6 @@ def test_shuffled_labels_give_chance_and_uniform_p_values():
     assert kstest([run["p_value"] - rng.random() / 10 for run in runs], "uniform").pvalue > 0.01
 
 
-def test_replicates_fool_validation_unless_patients_stay_together():
-    made = simulate_tumours({"a": 12, "b": 12}, genes=300, effect=0)
-    expression = pd.concat([made.expression.add_suffix(f"_{copy}") for copy in range(3)], axis=1)
-    sheet = pd.DataFrame(
-        {"sample": expression.columns, "label": [*made.labels] * 3, "patient": [*made.labels.index] * 3}
-    )
-    assert fit(expression, sheet, patient="none").summary["accuracy"] > 0.9
-    summary = fit(expression, sheet, permutations=19, repeats=3).summary
-    assert summary["accuracy"] < 0.75
-    assert summary["loo_accuracy"] < 0.8
-    assert summary["n_patients"] == 24
-    for head, options in (("Donor ID", {}), ("subject_no", {}), ("biopsy of", {"patient": "biopsy of"})):
-        assert fit(expression, sheet.rename(columns={"patient": head}), **options).summary["n_patients"] == 24
-    assert fit(expression, sheet.rename(columns={"patient": "patient_age"})).summary["n_patients"] == 72
-
-
 def test_a_column_of_patients_is_found_in_a_file(tmp_path):
     MADE.labels.to_frame("kind").assign(patient=np.arange(70) % 35).to_csv(tmp_path / "labels.csv")
     assert fit(labels=f"{tmp_path}/labels.csv#kind").summary["n_patients"] == 35
@@ -137,6 +121,8 @@ def test_the_result_ignores_workers_and_the_order_of_rows(two_process_client):
         ({"expression": MADE.expression.assign(S0_002=0.0)}, "S0_002"),
         ({"expression": with_gaps(MADE.expression), "protocol": "paper"}, "paper's protocol cannot run"),
         ({"positive": "cancer"}, "normal, tumour"),
+        ({"permutations": 10**9}, "permutations.*<= 1000000"),
+        ({"permutations": 10**6, "folds": 1000}, "the limit is"),
         ({"quantile": True}, "no setting 'quantile'"),
     ],
 )

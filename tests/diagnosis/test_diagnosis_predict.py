@@ -116,6 +116,17 @@ def test_the_classifier_is_the_command_s_rule(model):
     np.testing.assert_allclose(classifier.distances(NEW.expression.T), expected, atol=1e-4)
 
 
+def test_random_state_takes_the_place_of_seed():
+    def size(**seeding):
+        classifier = DiagnosticPatternClassifier(target_accuracy=0.9, folds=3, **seeding)
+        return len(classifier.fit(OLD.expression.T, OLD.labels).genes_)
+
+    by_seed = [size(seed=seed) for seed in range(8)]
+    assert len(set(by_seed)) > 1
+    assert [size(seed=99, random_state=seed) for seed in range(8)] == by_seed
+    assert size(random_state=np.random.RandomState(0)) <= 10
+
+
 def test_the_classifier_works_in_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), DiagnosticPatternClassifier(max_genes=8))
     logs = np.log2(OLD.expression.clip(lower=1)).T
