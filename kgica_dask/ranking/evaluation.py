@@ -6,19 +6,21 @@ Repeats and restarts reuse the same genes, so uncertainty always comes from resa
 from collections.abc import Sequence
 
 import numpy as np
+import xarray as xr
 
-from kgica_dask.numeric.arrays import Arrays, Integers, Reals
+from kgica_dask.numeric.arrays import Integers, Reals
 from kgica_dask.numeric.percentiles import percentiles
 from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.numeric.random import batches, stream
-from kgica_dask.ranking.pool import Pool
+from kgica_dask.ranking.pool import Pool, row_weights
+from kgica_dask.ranking.variables import VARIABLES
 
 DRAWS = 2000
 # Denser at the top of the ranking, which is the part that anyone follows up.
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 201) ** 2
 
 
-def evaluate(held_out: Sequence[Reals], pool: Pool, seed: int) -> Arrays:
+def evaluate(held_out: Sequence[Reals], pool: Pool, seed: int) -> xr.Dataset:
     """`held_out` has each method's percentiles as (run, known row). The others are compared with the first."""
     weights, n_background = pool["weights"], int(pool["background"].sum())
     by_row = np.array([each.mean(axis=0, dtype=np.float64) for each in held_out])
@@ -26,34 +28,33 @@ def evaluate(held_out: Sequence[Reals], pool: Pool, seed: int) -> Arrays:
     low, high = np.quantile(_bootstrap(by_gene, seed), [0.025, 0.975], axis=1)
     ranks = np.arange(n_background + 1) / n_background
     curves = [true_positive_rate(each, weights, ranks) for each in held_out]
-    return {
-        "percentile": by_row,
-        "auc": by_gene.sum(axis=1),
-        "auc_low": low,
-        "auc_high": high,
-        "fpr": FALSE_POSITIVE_RATES,
-        "roc": np.array([true_positive_rate(each, weights, FALSE_POSITIVE_RATES) for each in held_out]),
-        "average_precision": np.array([_average_precision(each, pool) for each in held_out]),
+    return VARIABLES.dataset(
+        percentile=by_row,
+        auc=by_gene.sum(axis=1),
+        auc_low=low,
+        auc_high=high,
+        fpr=FALSE_POSITIVE_RATES,
+        roc=np.array([true_positive_rate(each, weights, FALSE_POSITIVE_RATES) for each in held_out]),
+        average_precision=np.array([_average_precision(each, pool) for each in held_out]),
         # A gene is in the top 50 if at most 49 background genes are above it.
-        "recall_50": np.array([curve[min(49, n_background)] for curve in curves]),
-        "recall_100": np.array([curve[min(99, n_background)] for curve in curves]),
-        "paired_p": np.r_[np.nan, _sign_flip_p(by_gene[:1] - by_gene[1:], seed)],
-        "ks_p": np.array([np.nan, *(_ks_p(curves[0], curve) for curve in curves[1:])]),
-    }
+        recall_50=np.array([curve[min(49, n_background)] for curve in curves]),
+        recall_100=np.array([curve[min(99, n_background)] for curve in curves]),
+        paired_p=np.r_[np.nan, _sign_flip_p(by_gene[:1] - by_gene[1:], seed)],
+        ks_p=np.array([np.nan, *(_ks_p(curves[0], curve) for curve in curves[1:])]),
+    )
 
 
-def evaluate_test(scores: Reals, test: Integers, groups: Integers, pool: Pool) -> Arrays:
+def evaluate_test(scores: Reals, test: Integers, groups: Integers, pool: Pool) -> xr.Dataset:
     """Each method's final ranking on an independent list, against the genes of neither list."""
     background = pool["background"].copy()
     background[test] = False
-    _, genes, probes = np.unique(groups[test], return_inverse=True, return_counts=True)
-    weights = 1 / (probes[genes] * len(probes))
+    weights = row_weights(groups[test])
     found = np.array([percentiles(score[test], score[background]) for score in scores])
-    return {
-        "in_test": pool["background"] & ~background,
-        "test_auc": (found * weights).sum(axis=1),
-        "test_roc": np.array([true_positive_rate(each[None], weights, FALSE_POSITIVE_RATES) for each in found]),
-    }
+    return VARIABLES.dataset(
+        in_test=pool["background"] & ~background,
+        test_auc=(found * weights).sum(axis=1),
+        test_roc=np.array([true_positive_rate(each[None], weights, FALSE_POSITIVE_RATES) for each in found]),
+    )
 
 
 def true_positive_rate(held_out: Reals, weights: Reals, rates: Reals) -> Reals:

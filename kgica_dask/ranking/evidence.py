@@ -1,13 +1,16 @@
 """What a gene has in common with the pool: a mode, and the known genes that it is most like."""
 
 import numpy as np
+import xarray as xr
 from dask.delayed import Delayed
 
-from kgica_dask.numeric.arrays import Arrays, Floats, Integers
+from kgica_dask.numeric.arrays import Floats, Integers
 from kgica_dask.numeric.random import batches
 from kgica_dask.ranking.pool import Pool
+from kgica_dask.ranking.variables import VARIABLES
 from kgica_dask.study.decomposition import Fit
-from kgica_dask.study.profiles import unit_length
+from kgica_dask.study.profiles import over_samples, unit_length
+from kgica_dask.study.source import Source
 from kgica_dask.study.stability import agreement
 from kgica_dask.study.study import Study
 
@@ -17,14 +20,21 @@ LEAST_GAIN = 0.1
 SIMILAR = 3
 
 
-def evidence(study: Study, pool: Pool) -> Delayed:
-    graph, settings, shared = study.graph, study.settings, study.graph.share(pool)
+def main_modes(study: Study, pool: Pool) -> Delayed:
+    """The node of a Dataset with the modes that describe the pool."""
+    graph, settings = study.graph, study.settings
     fits = [[study.fit(restart, count) for restart in range(settings.restarts)] for count in settings.cluster_counts]
-    similar = graph.task(_similar_known, study.unit, graph.share(study.expression.groups), shared)
-    return graph.task(_main_modes, study.unit, fits, shared, similar)
+    return graph.task(_main_modes, study.unit, fits, graph.share(pool), study.axes)
 
 
-def _main_modes(unit: Floats, fits: list[list[Fit]], pool: Pool, others: Arrays) -> Arrays:
+def similar_known(source: Source, pool: Pool) -> Delayed:
+    """The node of a Dataset with each row's most similar known genes."""
+    graph = source.graph
+    unit = graph.task(unit_length, source.x)
+    return graph.task(_similar_known, unit, graph.share(source.groups), graph.share(pool))
+
+
+def _main_modes(unit: Floats, fits: list[list[Fit]], pool: Pool, axes: Floats | None) -> xr.Dataset:
     """The few modes, out of all decompositions, that describe the known genes best, and each gene's closest."""
     by_count = [np.array([fit["modes"].reshape(-1, unit.shape[1]) for fit in restarts]) for restarts in fits]
     modes = np.concatenate([each.reshape(-1, unit.shape[1]) for each in by_count])
@@ -38,13 +48,14 @@ def _main_modes(unit: Floats, fits: list[list[Fit]], pool: Pool, others: Arrays)
     # ICA leaves signs open: turn each mode the way that its known genes go.
     signs = np.where(np.bincount(known, own[pool["rows"]], len(chosen)) < 0, -1, 1).astype(np.float32)
     order = np.argsort(-weights, kind="stable")
-    return others | {
-        "main_mode": np.where(own == 0, 0, np.argsort(order)[main] + 1).astype(np.int16),
-        "mode_sign": np.sign(own * signs[main]).astype(np.int8),
-        "mode_profile": (modes[chosen] * signs[:, None])[order],
-        "mode_weight": weights[order],
-        "mode_stability": stability[chosen][order],
-    }
+    return VARIABLES.dataset(
+        main_mode=np.where(own == 0, 0, np.argsort(order)[main] + 1).astype(np.int16),
+        mode_sign=np.sign(own * signs[main]).astype(np.int8),
+        mode=np.arange(len(chosen)) + 1,
+        mode_profile=over_samples((modes[chosen] * signs[:, None])[order], axes),
+        mode_weight=weights[order],
+        mode_stability=stability[chosen][order],
+    )
 
 
 def _cover(explained: Floats, weights: Floats) -> list[int]:
@@ -60,7 +71,7 @@ def _cover(explained: Floats, weights: Floats) -> list[int]:
     return chosen
 
 
-def _similar_known(unit: Floats, groups: Integers, pool: Pool) -> Arrays:
+def _similar_known(unit: Floats, groups: Integers, pool: Pool) -> xr.Dataset:
     """Each row's best positive correlations with known genes: one probe of each, and none of its own gene."""
     known, known_groups = unit[pool["rows"]].T, groups[pool["rows"]]
     rows, found = np.empty((len(unit), SIMILAR), np.int32), np.empty((len(unit), SIMILAR), np.float32)
@@ -72,4 +83,4 @@ def _similar_known(unit: Floats, groups: Integers, pool: Pool) -> Arrays:
             best = correlations.argmax(axis=1)
             rows[block, place], found[block, place] = pool["rows"][best], correlations[np.arange(len(part)), best]
             used = known_groups[best]
-    return {"similar_gene": np.where(found > 0, rows, -1), "similar_r": np.where(found > 0, found, np.nan)}
+    return VARIABLES.dataset(similar_gene=np.where(found > 0, rows, -1), similar_r=np.where(found > 0, found, np.nan))

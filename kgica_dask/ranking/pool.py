@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError
-from kgica_dask.numeric.arrays import Integers
+from kgica_dask.numeric.arrays import Doubles, Integers
 from kgica_dask.numeric.random import stream
+
+SCORES_PER_STEP = 2_000_000
+"""Folds are scored in batches of about this many scores, which bounds the memory."""
 
 
 class Pool(TypedDict):
@@ -24,16 +27,22 @@ class Pool(TypedDict):
 
 
 def make_pool(rows: Integers, groups: Integers, n_folds: int, repeats: int, seed: int) -> Pool:
-    _, genes, probes = np.unique(groups[rows], return_inverse=True, return_counts=True)
-    if len(probes) < n_folds:
-        advice = f", or use --folds {len(probes)}" if len(probes) > 1 else ""
-        raise InputError(f"Too few known genes for {n_folds} folds: {len(probes)} found. Add genes{advice}.")
+    distinct, genes = np.unique(groups[rows], return_inverse=True)
+    if len(distinct) < n_folds:
+        advice = f", or use --folds {len(distinct)}" if len(distinct) > 1 else ""
+        raise InputError(f"Too few known genes for {n_folds} folds: {len(distinct)} found. Add genes{advice}.")
     if len(rows) == len(groups):
         raise InputError("Every gene of the matrix is a known gene, so there is nothing to compare them with.")
     background = np.ones(len(groups), np.bool_)
     background[rows] = False
     folds = np.array([deal(genes, n_folds, stream(seed, "folds", repeat)) for repeat in range(repeats)])
-    return Pool(rows=rows, genes=genes, weights=1 / (probes[genes] * len(probes)), background=background, folds=folds)
+    return Pool(rows=rows, genes=genes, weights=row_weights(genes), background=background, folds=folds)
+
+
+def row_weights(groups: Integers) -> Doubles:
+    """Each row's share of a mean in which every gene counts once, however many probes it has."""
+    _, genes, probes = np.unique(groups, return_inverse=True, return_counts=True)
+    return 1 / (probes[genes] * len(probes))
 
 
 def deal(genes: Integers, n_folds: int, rng: np.random.Generator) -> Integers:

@@ -108,7 +108,7 @@ def screen(request: ScreenRequest) -> xr.Dataset:
         "components": study.components,
     }
     result = Variables(VARIABLES).dataset(**arrays)
-    return describe(result, summary=summary, notes=prepared.notes)
+    return describe(result, summary=summary, notes=[*prepared.notes, *study.notes])
 
 
 def _match_sets(prepared: Expression, sets: dict[str, list[str]], min_size: int) -> dict[str, Integers]:

@@ -1,6 +1,8 @@
 """Settings of gene ranking."""
 
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
@@ -14,7 +16,12 @@ if TYPE_CHECKING:
     from kgica_dask.genes.lists import GeneSetSource, GeneSource
     from kgica_dask.reading.samples import SheetSource
 
-Method = Literal["consensus", "multiscale", "ica", "correlation", "cluster-correlation", "variance", "level", "edge"]
+# Found without an import, because `kgica --help` reads this file.
+METHOD_NAMES = tuple(module.name.replace("_", "-") for module in iter_modules([str(Path(__file__).parent / "methods")]))
+if TYPE_CHECKING:
+    Method = str
+else:
+    Method = Literal[METHOD_NAMES]
 
 
 @dataclass(frozen=True)

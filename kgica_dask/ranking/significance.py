@@ -8,16 +8,17 @@ import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from kgica_dask.numeric.arrays import Arrays, Floats, Integers
+from kgica_dask.numeric.arrays import Arrays, Integers
 from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.numeric.random import batches, stream
-from kgica_dask.study.affinity import affinity
-from kgica_dask.study.kernels.affinity import Affinity, Pools, Sample, draw_in_strata, leave_one_out_aucs
+from kgica_dask.ranking.variables import VARIABLES
+from kgica_dask.study.kernels.affinity import Pools, draw_in_strata, leave_one_out_aucs
 from kgica_dask.study.kernels.embedding import rank_logits
-from kgica_dask.study.study import Study
+from kgica_dask.study.source import Scorer, Source
 
 BACKGROUND_ROWS = 2048
 SMALLEST_STRATUM = 12
@@ -42,23 +43,23 @@ class Strata(NamedTuple):
 class Null(NamedTuple):
     """What the test needs for any pool."""
 
-    affinity: Affinity
-    background: Sample
+    affinity: Scorer
+    background: Any
+    """The scorer's sample of rows."""
     genes: Strata
     rows: Strata
     seed: int
 
 
-def null_model(study: Study) -> Delayed:
-    graph, profiles = study.graph, study.profiles
-    return graph.task(
-        _null_model, affinity(study), graph.share(profiles.level), graph.share(profiles.variance), study.settings.seed
-    )
+def null_model(source: Source) -> Delayed:
+    """The node of a Null."""
+    return source.graph.task(_null_model, source.scorer, source.graph.share(dict(source.traits)), source.seed)
 
 
-def significance(study: Study, rows: Integers, permutations: int) -> Delayed:
-    """A node with `tested_auc` and `null_auc`."""
-    graph, null, shared = study.graph, null_model(study), study.graph.share(rows)
+def significance(source: Source, rows: Integers, permutations: int) -> Delayed:
+    """The node of a Dataset with `tested_auc` and `null_auc`."""
+    graph = source.graph
+    null, shared = null_model(source), graph.share(rows)
     parts = batches(permutations, BATCH * BATCHES_PER_TASK)
     return graph.task(_gather, null, shared, [graph.task(_draw, null, shared, part, save=True) for part in parts])
 
@@ -105,32 +106,34 @@ def summarise(observed: float, null: NDArray[np.float64]) -> dict[str, Any]:
 
 
 def _statistic(null: Null, pools: Pools) -> NDArray[np.float64]:
-    return leave_one_out_aucs(null.affinity, pools, null.background)
+    return leave_one_out_aucs(pools, null.affinity.score(pools, null.background))
 
 
 def _draw(null: Null, rows: Integers, draws: range) -> Arrays:
     return {"auc": null_aucs(null, rows, draws)}
 
 
-def _gather(null: Null, rows: Integers, drawn: list[Arrays]) -> Arrays:
-    return {"tested_auc": np.array(tested_auc(null, rows)), "null_auc": np.concatenate([each["auc"] for each in drawn])}
+def _gather(null: Null, rows: Integers, drawn: list[Arrays]) -> xr.Dataset:
+    null_auc = np.concatenate([each["auc"] for each in drawn])
+    return VARIABLES.dataset(tested_auc=tested_auc(null, rows), null_auc=null_auc)
 
 
-def _null_model(affinity: Affinity, level: Floats, variance: Floats, seed: int) -> Null:
-    n_rows = len(level)
+def _null_model(scorer: Scorer, traits: Arrays, seed: int) -> Null:
+    n_rows = len(scorer.groups)
     background = np.sort(stream(seed, "test background").permutation(n_rows)[:BACKGROUND_ROWS])
-    genes, rows = (make_strata(units, level, variance) for units in (affinity.groups, np.arange(n_rows)))
-    return Null(affinity, Sample(background, affinity.features[background]), genes, rows, seed)
+    genes, rows = make_strata(scorer.groups, traits), make_strata(np.arange(n_rows), traits)
+    return Null(scorer, scorer.sample(background), genes, rows, seed)
 
 
-def make_strata(unit_of_row: Integers, level: Floats, variance: Floats) -> Strata:
-    """Halve the units again and again, each time across the widest of variance, level and number of probes.
+def make_strata(unit_of_row: Integers, traits: Arrays) -> Strata:
+    """Halve the units again and again, each time across the widest of the traits and the number of probes.
 
     Widths are in logits of ranks, so the brightest and most variable genes are matched most closely.
     """
     probes = np.bincount(unit_of_row)
-    traits = [np.bincount(unit_of_row, variance) / probes, np.bincount(unit_of_row, level) / probes, probes * 1.0]
-    places = np.column_stack([rank_logits(trait) for trait in traits]) * [VARIANCE_WEIGHT, 1, 1]
+    means = [np.bincount(unit_of_row, trait) / probes for trait in traits.values()]
+    weights = [VARIANCE_WEIGHT if name == "variance" else 1 for name in traits]
+    places = np.column_stack([rank_logits(trait) for trait in [*means, probes * 1.0]]) * [*weights, 1]
     units, bounds = np.arange(len(probes)), np.array([0, len(probes)])
     while np.diff(bounds).min() >= 2 * SMALLEST_STRATUM:
         stratum = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))

@@ -7,13 +7,13 @@ import numpy as np
 from dask.delayed import Delayed
 from scipy import sparse
 
+from kgica_dask.execution.graph import Graph
 from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.random import batches, stream
 from kgica_dask.study.decomposition import Fit, loadings
 from kgica_dask.study.kernels.affinity import Affinity
 from kgica_dask.study.kernels.embedding import gaussian_scores, nearest, principal_scores, rank_logits, ridge_features
 from kgica_dask.study.profiles import unit_length
-from kgica_dask.study.study import Study
 
 MODE_AXES, PROFILE_AXES, CONTRAST_AXES = 48, 112, 80
 WHITENED_AXES = 128
@@ -24,21 +24,22 @@ CONSTANT_SCORE = -10
 """Below any other score: a gene that never varies is evidence of nothing."""
 
 
-def affinity(study: Study) -> Delayed:
-    """The node of the study's Affinity."""
-    graph, x, settings, seed = study.graph, study.x, study.settings, study.settings.seed
-    restarts = [
-        graph.task(_mode_scores, x, [study.fit(restart, count) for count in settings.cluster_counts], seed, restart)
-        for restart in range(settings.restarts)
-    ]
-    ranks = graph.task(_rank_profiles, x)
+def smooth_features(graph: Graph, x: Delayed, fits: list[list[Delayed]], seed: int) -> Delayed:
+    """The node of the three smooth views side by side, as `features`. `fits` has each restart's decompositions."""
+    restarts = [graph.task(_mode_scores, x, each, seed, restart) for restart, each in enumerate(fits)]
     views = [
         graph.task(ridge_features, graph.reduce(_merge_modes, restarts), 20),
         graph.task(_profile_view, x, seed),
         graph.task(_contrast_view, x, seed),
     ]
-    neighbours = [graph.task(_neighbours, ranks, rows, save=True) for rows in batches(len(study.profiles.x), 4096)]
-    return graph.task(_assemble, x, graph.share(study.expression.groups), views, neighbours)
+    return graph.task(_join_views, x, views, save=True)
+
+
+def affinity(graph: Graph, x: Delayed, groups: Integers, smooth: Delayed) -> Delayed:
+    """The node of an Affinity."""
+    ranks = graph.task(_rank_profiles, x)
+    neighbours = [graph.task(_neighbours, ranks, rows, save=True) for rows in batches(len(groups), 4096)]
+    return graph.task(_assemble, x, graph.share(groups), smooth, neighbours)
 
 
 def _varying(x: Floats) -> Integers:
@@ -129,12 +130,16 @@ def _same_gene(features: Floats, groups: Integers) -> sparse.csr_array:
     return sparse.csr_array(same)
 
 
-def _assemble(x: Floats, groups: Integers, views: list[Floats], neighbours: list[Arrays]) -> Affinity:
-    rows, groups = _varying(x), np.unique(groups, return_inverse=True)[1]
-    near = _neighbour_links(neighbours, rows, groups)
+def _join_views(x: Floats, views: list[Floats]) -> Arrays:
     features = np.zeros((len(x), sum(view.shape[1] for view in views)), np.float32)
-    for view, end in zip(views, np.cumsum([view.shape[1] for view in views]), strict=True):
-        features[rows, end - view.shape[1] : end] = view
+    features[_varying(x)] = np.hstack(views)
+    return {"features": features}
+
+
+def _assemble(x: Floats, groups: Integers, smooth: Arrays, neighbours: list[Arrays]) -> Affinity:
+    rows, features = _varying(x), smooth["features"]
+    groups = np.unique(groups, return_inverse=True)[1]
+    near = _neighbour_links(neighbours, rows, groups)
     links = near - _same_gene(features, groups)
     offsets = np.full(len(x), CONSTANT_SCORE, np.float32)
     offsets[rows] = 0

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from kgica_dask.execution.graph import Graph
-from kgica_dask.numeric.arrays import Floats
+from kgica_dask.numeric.arrays import Floats, Reals
 from kgica_dask.numeric.random import batches, stream
 
 BLOCK_SAMPLES = 256
@@ -24,8 +24,13 @@ class Profiles:
     axes: Floats | None
     """(dimension, sample), orthonormal; None where the dimensions are the samples themselves."""
 
-    def over_samples(self, vectors: NDArray[np.floating]) -> NDArray[np.floating]:
-        return vectors if self.axes is None else vectors @ self.axes
+    def over_samples(self, vectors: Reals) -> Reals:
+        return over_samples(vectors, self.axes)
+
+
+def over_samples(vectors: Reals, axes: Floats | None) -> Reals:
+    """Vectors over the profiles' dimensions, as vectors over the samples."""
+    return vectors if axes is None else vectors @ axes
 
 
 def make_profiles(values: xr.DataArray, max_dimensions: int, seed: int, graph: Graph) -> Profiles:

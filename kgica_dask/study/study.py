@@ -1,14 +1,18 @@
 """What the ranking methods draw on: a matrix's profiles and decompositions, as nodes of one graph."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+import xarray as xr
 from dask.delayed import Delayed
 
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import Expression
-from kgica_dask.numeric.arrays import Arrays
+from kgica_dask.numeric.arrays import Floats, Reals
+from kgica_dask.storage.variables import Variables
+from kgica_dask.study.affinity import affinity, smooth_features
 from kgica_dask.study.decomposition import Fit, decompose
 from kgica_dask.study.profiles import make_profiles, unit_length
 from kgica_dask.study.settings import DecompositionSettings
@@ -17,73 +21,120 @@ from kgica_dask.wording import logger
 
 log = logger(__name__)
 
+VARIABLES = Variables(
+    {
+        "component_stability": ("components", "Index of the least stable mode with 1, 2, ... components."),
+        "fit_restart": ("fit", "Restart of the decomposition that this cluster's ICA fit belongs to."),
+        "fit_n_clusters": ("fit", "Cluster count of that decomposition."),
+        "fit_kmeans_converged": ("fit", "Whether that decomposition's k-means converged."),
+        "fit_genes": ("fit", "Genes in the cluster."),
+        "fit_rank": ("fit", "Components fitted: as many as asked for, or the cluster's rank."),
+        "fit_iterations": ("fit", "FastICA iterations."),
+        "fit_converged": ("fit", "Whether FastICA converged."),
+    }
+)
+
 
 class Study:
-    """Nothing here depends on a gene list, so one study serves any number of pools."""
+    """A Source. Nothing here depends on a gene list, so one study serves any number of pools."""
 
     def __init__(self, expression: Expression, settings: DecompositionSettings, graph: Graph) -> None:
-        self.expression, self.settings, self.graph = expression, settings, graph
+        self.expression = expression
+        self.settings = settings
+        self.graph = graph
+        self.seed = settings.seed
+        self.groups = expression.groups
         self.profiles = make_profiles(expression.values, settings.max_dimensions, settings.seed, graph)
         if not self.profiles.x.any():
             raise InputError("No gene varies over the samples, so there is nothing to rank by.")
-        if self.profiles.axes is not None:
-            kept = np.square(self.profiles.x).sum(dtype=float) / self.profiles.variance.sum(dtype=float)
-            n_dimensions, n_samples = self.profiles.axes.shape
-            self._note(
-                f"Reduced {n_samples:,} samples to {n_dimensions} principal components, "
-                f"which hold {kept / n_samples:.0%} of the variance (see --max-dimensions)."
-            )
-        self.x = graph.share(self.profiles.x)
-        self.unit = graph.task(unit_length, self.x)
-        self.fits: dict[tuple[int, int], Delayed] = {}
-        """The decompositions asked for so far, by restart and cluster count."""
-        self.details: Arrays = {}
-
-    def fit(self, restart: int, n_clusters: int) -> Delayed:
-        """The node of one decomposition."""
-        if (restart, n_clusters) not in self.fits:
-            points = self.unit if self.settings.cluster_by == "correlation" else None
-            self.fits[restart, n_clusters] = self.graph.task(
-                decompose, self.x, n_clusters, self.components, self.settings.seed, restart, points, save=True
-            )
-        return self.fits[restart, n_clusters]
-
-    @cached_property
-    def components(self) -> int:
-        asked, n_samples = self.settings.components, self.expression.values.sizes["sample"]
         # Centring each gene takes one dimension away.
-        most = min(n_samples - 1, self.profiles.x.shape[1])
-        if asked == "auto":
-            curve = stability_by_components(self.graph, self.x, most, self.settings.restarts, self.settings.seed)
-            self.details["component_stability"] = curve
-            self._note(f"Chose {choose_components(curve)} components by their stability over restarts.")
-            return choose_components(curve)
+        self.freedom = min(expression.values.sizes["sample"] - 1, self.profiles.x.shape[1])
+        self.x = graph.share(self.profiles.x)
+        self.axes = None if self.profiles.axes is None else graph.share(self.profiles.axes)
+        self.unit = graph.task(unit_length, self.x)
+        self._fits: dict[tuple[int, int], Delayed] = {}
+        self._stability: Floats | None = None
+        if settings.components == "auto":
+            self._stability = stability_by_components(graph, self.x, self.freedom, settings.restarts, self.seed)
+        self.notes = self._notes()
+        """What was decided here, in sentences. They have been logged."""
+        for note in self.notes:
+            log.info("%s", note)
+
+    @property
+    def components(self) -> int:
+        """Too many is an error only for a method that decomposes."""
+        if self._stability is not None:
+            return choose_components(self._stability)
+        asked, most = int(self.settings.components), self.freedom
         if asked > most:
+            n_samples = self.expression.values.sizes["sample"]
             limit = f"{n_samples} samples allow" if most == n_samples - 1 else "--max-dimensions allows"
             raise InputError(
                 f"Too many components: {asked} asked for, but {limit} at most {most}. Use --components {most}."
             )
         return asked
 
-    def convergence(self) -> Delayed:
-        """A node with the rank, iterations and convergence of every decomposition that was asked for."""
-        places = sorted(self.fits)
-        return self.graph.task(_convergence, places, [self.fits[place] for place in places])
+    @property
+    def traits(self) -> dict[str, Reals]:
+        return {"variance": self.profiles.variance, "expression level": self.profiles.level}
 
-    def _note(self, note: str) -> None:
-        log.info("%s", note)
-        self.expression.notes.append(note)
+    @cached_property
+    def smooth(self) -> Delayed:
+        """The node of a dict whose `features` are the affinity without its neighbours, as (row, feature)."""
+        counts = self.settings.cluster_counts
+        fits = [[self.fit(restart, count) for count in counts] for restart in range(self.settings.restarts)]
+        return smooth_features(self.graph, self.x, fits, self.seed)
+
+    @cached_property
+    def scorer(self) -> Delayed:
+        """The node of the study's Affinity."""
+        return affinity(self.graph, self.x, self.groups, self.smooth)
+
+    def fit(self, restart: int, n_clusters: int) -> Delayed:
+        """The node of one decomposition."""
+        if (restart, n_clusters) not in self._fits:
+            points = self.unit if self.settings.cluster_by == "correlation" else None
+            self._fits[restart, n_clusters] = self.graph.task(
+                decompose, self.x, n_clusters, self.components, self.seed, restart, points, save=True
+            )
+        return self._fits[restart, n_clusters]
+
+    def convergence(self, counts: Sequence[int]) -> Delayed:
+        """The node of a Dataset that says how the decompositions with these cluster counts went."""
+        restarts = range(self.settings.restarts)
+        fits = [[self.fit(restart, count) for count in counts] for restart in restarts]
+        return self.graph.task(_convergence, fits, self._stability)
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.profiles.axes is not None:
+            n_dimensions, n_samples = self.profiles.axes.shape
+            total = self.profiles.variance.sum(dtype=float) * n_samples
+            kept = np.square(self.profiles.x).sum(dtype=float) / total
+            notes.append(
+                f"Reduced {n_samples:,} samples to {n_dimensions} principal components, "
+                f"which hold {kept:.0%} of the variance (see --max-dimensions)."
+            )
+        if self._stability is not None:
+            notes.append(f"Chose {self.components} components by their stability over restarts.")
+        return notes
 
 
-def _convergence(places: list[tuple[int, int]], fits: list[Fit]) -> Arrays:
+def _convergence(by_restart: list[list[Fit]], stability: Floats | None) -> xr.Dataset:
     """One record for each cluster of each decomposition."""
+    fits = [fit for fits in by_restart for fit in fits]
     if not fits:
-        return {}
-    sizes = [n_clusters for _, n_clusters in places]
-    return {
-        "fit_restart": np.repeat([restart for restart, _ in places], sizes),
-        "fit_n_clusters": np.repeat(sizes, sizes),
-        "fit_genes": np.concatenate([np.bincount(fit["labels"], minlength=len(fit["rank"])) for fit in fits]),
-        "fit_kmeans_converged": np.repeat([fit["kmeans_converged"] for fit in fits], sizes),
-        **{f"fit_{name}": np.concatenate([fit[name] for fit in fits]) for name in ("rank", "iterations", "converged")},
-    }
+        return xr.Dataset()
+    restarts = [restart for restart, fits in enumerate(by_restart) for _ in fits]
+    sizes = [len(fit["rank"]) for fit in fits]
+    records = VARIABLES.dataset(
+        fit_restart=np.repeat(restarts, sizes),
+        fit_n_clusters=np.repeat(sizes, sizes),
+        fit_genes=np.concatenate([np.bincount(fit["labels"], minlength=len(fit["rank"])) for fit in fits]),
+        fit_kmeans_converged=np.repeat([fit["kmeans_converged"] for fit in fits], sizes),
+        fit_rank=np.concatenate([fit["rank"] for fit in fits]),
+        fit_iterations=np.concatenate([fit["iterations"] for fit in fits]),
+        fit_converged=np.concatenate([fit["converged"] for fit in fits]),
+    )
+    return records if stability is None else records.merge(VARIABLES.dataset(component_stability=stability))

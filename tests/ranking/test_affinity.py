@@ -9,7 +9,7 @@ from scipy.stats import chisquare
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.metrics import roc_auc_score
 
-from kgica_dask.study.kernels.affinity import Affinity, Pools, Sample, draw_in_strata, leave_one_out_aucs, score_pools
+from kgica_dask.study.kernels.affinity import Affinity, Pools, draw_in_strata, leave_one_out_aucs, score_pools
 from kgica_dask.study.kernels.embedding import gaussian_scores, nearest, principal_scores, ridge_features
 
 
@@ -36,7 +36,7 @@ def test_scores_and_aucs_follow_their_definitions(seed):
     pools = [rng.choice(70, size, replace=False) for size in (8, 25, 12)]
     sample = np.sort(rng.choice(70, 50, replace=False))
     scores = score_pools(affinity, Pools.of(pools)).targets
-    aucs = leave_one_out_aucs(affinity, Pools.of(pools), Sample(sample, affinity.features[sample]))
+    aucs = leave_one_out_aucs(Pools.of(pools), affinity.score(Pools.of(pools), affinity.sample(sample)))
     for pool, score, auc in zip(pools, scores, aucs, strict=True):
         expected, genes = mean_over_other_genes(full, affinity.groups, pool), affinity.groups[pool]
         np.testing.assert_allclose(score, expected, atol=1e-5)

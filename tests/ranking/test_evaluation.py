@@ -10,7 +10,8 @@ from kgica_dask.ranking.pool import make_pool
 
 def evaluated(scores, n_known):
     pool = make_pool(np.arange(n_known), np.arange(scores.shape[1]), 2, 1, 0)
-    return evaluate([percentiles(each[:n_known], each[n_known:])[None] for each in scores], pool, 0)
+    found = evaluate([percentiles(each[:n_known], each[n_known:])[None] for each in scores], pool, 0)
+    return {name: found[name].values for name in found.variables}
 
 
 def test_figures_match_their_definitions():

@@ -4,9 +4,10 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.errors import listing
+from kgica_dask.ranking.ranker import rankers
 from kgica_dask.report.content import Page, Plot, Section, Table, count, percent
 from kgica_dask.report.pages.rank_tables import genes_table, matches_table, methods_table
-from kgica_dask.report.pages.shared import CONSENSUS, decomposition, preparation, software
+from kgica_dask.report.pages.shared import decomposition, preparation, software
 from kgica_dask.report.plots import evaluation, profiles
 
 # Each plot, after a variable that it needs.
@@ -107,20 +108,6 @@ _FITTING = [
         ),
     ),
 ]
-_SCORES = {
-    "consensus": ("a consensus that extends knowledge-guided multi-scale ICA [chen2008]", CONSENSUS),
-    "multiscale": (
-        "knowledge-guided multi-scale ICA [chen2008]",
-        "In each cluster the mode on which the known genes loaded most was chosen, and a gene's score was its absolute "
-        "loading times the cluster's share of the known genes. The cluster count was chosen inside the training folds.",
-    ),
-    "ica": ("their absolute loading on the independent component that fitted the known genes best [chen2008]", ""),
-    "correlation": ("their absolute correlation with the known genes' mean profile [chen2008]", ""),
-    "cluster-correlation": ("their weighted correlation with the known genes' mean in their cluster [chen2008]", ""),
-    "variance": ("their variance", ""),
-    "level": ("their mean expression", ""),
-    "edge": ("their change over time, by the EDGE statistic [storey2005]", ""),
-}
 
 
 def page(result: xr.Dataset) -> Page:
@@ -203,14 +190,14 @@ def _cautions(result: xr.Dataset) -> list[str]:
 
 def _methods(result: xr.Dataset) -> list[str]:
     summary, settings = result.attrs["summary"], result.attrs["settings"]
-    name, score = _SCORES[summary["method"]]
+    ranker = rankers()[summary["method"]]
     others = [f"{each} [storey2005]" if each == "edge" else each for each in result["ranker"].values[1:]]
     sentences = [
         preparation(result),
-        f"We ranked {summary['n_genes']:,} genes in {summary['n_samples']:,} samples by {name}, with "
+        f"We ranked {summary['n_genes']:,} genes in {summary['n_samples']:,} samples by {ranker.ranks_by}, with "
         f"{count(summary['n_known'], 'known gene')}, {software(result)}.",
         decomposition(result) if "components" in summary else "",
-        score,
+        ranker.explanation,
         f"The AUC of held-out known genes against all genes outside the list was estimated by "
         f"{count(settings['repeats'], 'repeat')} of {settings['folds']}-fold cross-validation, with a bootstrap "
         "interval over genes.",

@@ -4,19 +4,10 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.ranking.output import match_table, method_table, ranking_table
+from kgica_dask.ranking.ranker import rankers
 from kgica_dask.report.content import Column, Table, numbers, p_values, words
 from kgica_dask.report.pages.shared import gene_columns
 
-_METHODS = {
-    "consensus": "affinity to the known genes, over all modes",
-    "multiscale": "the score of Chen et al.",
-    "ica": "the same without clusters",
-    "correlation": "with the known genes' mean profile",
-    "cluster-correlation": "the same within clusters",
-    "variance": "control: most variable first",
-    "level": "control: most expressed first",
-    "edge": "control: change over time",
-}
 _STATUSES = {
     "ambiguous": "ambiguous: could be several genes",
     "filtered": "filtered out of the matrix",
@@ -72,7 +63,9 @@ def methods_table(result: xr.Dataset) -> Table:
             p_values("Paired p", rows["paired_p"], "against the first row, over held-out genes."),
             p_values("K-S p", rows["ks_p"], "the comparison of Chen et al., which overstates differences."),
         ]
-    caption = "; ".join(f"{name} ({_METHODS[name]})" for name in rows["method"] if name in _METHODS)
+    caption = "; ".join(
+        f"{name} ({ranker.caption})" for name, ranker in rankers().items() if name in set(rows["method"])
+    )
     return Table("Figures by method", columns, f"Methods: {caption}.")
 
 

@@ -4,12 +4,10 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.expression.scale import DESCRIPTIONS
+from kgica_dask.ranking.methods.consensus import RANKER
 from kgica_dask.report.content import Column, count, words
 
-CONSENSUS = (
-    "A gene's score was its mean affinity to the known genes other than itself. The affinity combines all modes of all "
-    "decompositions with the genes' profiles, contrasts and nearest neighbours, and does not use the known genes."
-)
+CONSENSUS = RANKER.explanation
 
 _SCALES = {
     "counts": "Read counts were converted to log2(counts per million + 1).",

@@ -26,6 +26,12 @@ class Affinity(NamedTuple):
     offsets: Floats
     """Added to each row's score."""
 
+    def sample(self, rows: Integers) -> "Sample":
+        return Sample(rows, self.features[rows])
+
+    def score(self, pools: "Pools", sample: "Sample | None" = None) -> "PoolScores":
+        return score_pools(self, pools, sample)
+
 
 class Pools(NamedTuple):
     """Pool i is rows[starts[i] : starts[i + 1]]."""
@@ -136,10 +142,10 @@ def _add_links(
             members[i] = value * of_others + offsets[member]
 
 
-def leave_one_out_aucs(affinity: Affinity, pools: Pools, background: Sample) -> NDArray[np.float64]:
-    """How often a pool's gene, scored by the others, beats a background row from outside the pool."""
+def leave_one_out_aucs(pools: Pools, scores: PoolScores) -> NDArray[np.float64]:
+    """How often a pool's gene, scored by the others, beats a scored row from outside the pool."""
     out = np.empty(len(pools.starts) - 1)
-    _aucs(np.array(pools.starts), *score_pools(affinity, pools, background), out)
+    _aucs(np.array(pools.starts), *scores, out)
     return out
 
 

@@ -1,0 +1,1 @@
+"""Ranking methods. Each file here declares one as `RANKER`, and needs no entry anywhere else."""
