@@ -10,9 +10,8 @@ from kgica_dask.diagnosis.settings import PredictRequest
 from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
 from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError, listing
-from kgica_dask.expression.prepare import index_genes
 from kgica_dask.expression.scale import decide_scale
-from kgica_dask.genes.identifiers import IdMapSource
+from kgica_dask.genes.identifiers import IdMapSource, index_genes
 from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Doubles, Floats
 from kgica_dask.reading.expression import read_matrix

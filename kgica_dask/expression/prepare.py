@@ -1,7 +1,5 @@
 """From a matrix as stored to the matrix that an analysis sees."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +14,7 @@ from numpy.typing import NDArray
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression import scale as scales
 from kgica_dask.expression.settings import InputSettings, Scale
-from kgica_dask.genes.identifiers import GeneIndex, IdMapSource, Match, find_dates, group_probes
-from kgica_dask.genes.idmap import split_genes
+from kgica_dask.genes.identifiers import GeneIndex, IdMapSource, Match, find_dates, index_genes
 from kgica_dask.genes.lists import GeneSource, read_gene_list
 from kgica_dask.reading.expression import KIND, ExpressionSource, read_matrix
 from kgica_dask.reading.matrix import tile_shape
@@ -27,10 +24,6 @@ log = logger(__name__)
 
 EAGER_CELLS = 50_000_000
 """A store with more cells than this stays lazy."""
-# TP53|7157 at TCGA, TP53 (7157) at DepMap, and ENSG00000141510_TP53 from many pipelines.
-_COMPOUND = re.compile(r"(\S+?)(?:\|\d+| \(\d+\))|ENS[A-Z]*\d+(?:\.\d+)?[|_:](\S+)")
-_MOST_PROBES = 50
-"""A word that more rows than this share, such as `unknown`, is no gene."""
 _TALLIES = ("__", "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 
 
@@ -76,7 +69,7 @@ def prepare_expression(
         # With whole samples in a chunk, rows are sorted without a shuffle between workers.
         values = values.rechunk((-1, tile_shape(values.shape[1])[1]))
     ids, index = stored["gene"].values, index_genes(stored, id_map)
-    notes: list[str] = []
+    notes = list(index.notes)
     scale = scales.decide_scale(values) if settings.scale == "auto" else settings.scale
     how = "taken as" if settings.scale == "auto" else "given as"
     notes.append(f"The values are {how} {scales.DESCRIPTIONS[scale]}.")
@@ -89,6 +82,9 @@ def prepare_expression(
     if not keep.all():
         reason = "no values" if sizes is None else "too few reads (see --min-count)"
         notes.append(f"Left out {np.sum(~keep):,} genes with {reason}.")
+    if unmapped := np.sum(keep & index.unmapped):
+        keep = keep & ~index.unmapped
+        notes.append(f"Left out {unmapped:,} control probes and probes to which the id map gives no gene.")
     if sizes is not None and (effective := scales.effective_sizes(values, sizes)) is not None:
         sizes = effective
         notes.append("Library sizes were corrected for composition by the median of ratios.")
@@ -101,7 +97,7 @@ def prepare_expression(
     undated = ~pd.Index(labels).isin(dates) if dates else np.ones(len(ids), bool)
     order = _sorted_rows(values, ids, labels, keep, collapsible=undated & (settings.probes == "collapse"))
     if settings.probes == "collapse" and index.symbols:
-        order = _without_shared_probes(order, labels)
+        order = index.without_shared_probes(order)
     if collapsed := keep.sum() - len(order):
         notes.append(f"Left out {collapsed:,} rows in favour of a stronger probe of the same gene (see --probes).")
     row = np.full(len(ids), -1)
@@ -114,28 +110,7 @@ def prepare_expression(
         prepared.coords["symbol"] = ("gene", np.array(index.symbols, dtype=object)[order])
     for note in notes:
         log.info("%s", note)
-    return Expression(prepared, group_probes(labels[order].tolist()), index, scale, [*stored.attrs["notes"], *notes])
-
-
-def index_genes(stored: xr.DataArray, id_map: IdMapSource | None = None) -> GeneIndex:
-    """An index of a matrix's ids. Its own column of symbols serves as an id map."""
-    ids = stored["gene"].values.tolist()
-    symbols = stored["symbol"].values.tolist() if "symbol" in stored.coords else []
-    if not symbols and _COMPOUND.fullmatch(ids[len(ids) // 2]):
-        symbols = [found[1] or found[2] if (found := _COMPOUND.fullmatch(each)) else "" for each in ids]
-    counts = Counter(symbols)
-    symbols = [each if counts[each] <= _MOST_PROBES else "" for each in symbols]
-    return GeneIndex(ids, id_map, symbols if len(counts) > 2 else _genes_in_ids(ids))
-
-
-def _genes_in_ids(ids: list[str]) -> list[str] | None:
-    """The genes of ids such as `TP53;WRAP53`, and of TP53.1, which R and pandas make of a second TP53."""
-    firsts = {each[:-2] for each in ids if each.endswith(".1")}
-    repeated = firsts and firsts.intersection(ids)
-    if not repeated and ";" not in "".join(ids):
-        return None
-    stems = (re.sub(r"\.\d\d?$", "", each) for each in ids)
-    return [stem if stem in repeated else each if ";" in each else "" for each, stem in zip(ids, stems, strict=True)]
+    return Expression(prepared, index.groups(order), index, scale, [*stored.attrs["notes"], *notes])
 
 
 def _measured(values: Any) -> NDArray[np.bool_]:
@@ -186,12 +161,6 @@ def _signals(values: NDArray[Any]) -> NDArray[np.float64]:
     filled = np.where(np.isnan(values), 0, values)
     factors = (np.ones(values.shape[1]), filled, np.cos(np.arange(values.shape[1])))
     return np.array([np.einsum("...j,...j", filled, each, dtype=np.float64) for each in factors])
-
-
-def _without_shared_probes(order: NDArray[np.intp], labels: NDArray[Any]) -> NDArray[np.intp]:
-    """A probe of `A /// B` adds nothing if A and B each have their own."""
-    own = set(labels[order])
-    return order[["///" not in label or not own.issuperset(split_genes(label)) for label in labels[order]]]
 
 
 def _adjust(values: Any, settings: InputSettings, notes: list[str]) -> Any:

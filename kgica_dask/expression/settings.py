@@ -9,7 +9,7 @@ from kgica_dask.reading.settings import ReadSettings
 from kgica_dask.settings import Input
 
 if TYPE_CHECKING:
-    from kgica_dask.genes.idmap import IdMapSource
+    from kgica_dask.reading.id_maps import IdMapSource
 
 IdMapInput = Annotated[
     "IdMapSource | None", Input("Probes or aliases to genes: a table or a GEO platform file.", "TABLE")

@@ -6,16 +6,18 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from kgica_dask.genes.identifiers import GeneIndex, IdMapSource, read_id_map
+from kgica_dask.genes.identifiers import GeneIndex
+from kgica_dask.genes.spelling import find_dates
+from kgica_dask.reading.id_maps import IdMapSource, read_id_maps
 
 
 class PromoterFinder:
-    """Tries a name among the store's ids, then among its symbols; either way through the id map."""
+    """Tries a name among the store's ids, then among its symbols; either way through the id maps."""
 
     def __init__(self, store: xr.Dataset, id_map: IdMapSource | None) -> None:
-        table = None if id_map is None else read_id_map(id_map)
+        maps = read_id_maps(id_map)
         ids, symbols = store["gene"].values.tolist(), store["symbol"].values.tolist()
-        self._indexes = [GeneIndex(names, table) for names in ([ids] if ids == symbols else [ids, symbols])]
+        self._indexes = [GeneIndex(names, maps) for names in ([ids] if ids == symbols else [ids, symbols])]
 
     def every(self, names: Iterable[str]) -> list[int]:
         """The rows of all genes that the names stand for."""
@@ -26,15 +28,14 @@ class PromoterFinder:
         return np.array([min(genes.values()) if len(genes) == 1 else -1 for genes in self._find(names)], np.int64)
 
     def _find(self, names: Iterable[str]) -> list[dict[str, int]]:
-        """Each name's genes with their rows. A gene with several promoters always gets the same one."""
         names = list(names)
-        found: dict[str, dict[str, int]] = {}
+        dates = {name for name in find_dates(names) if not name.isdecimal()}
+        return [{} if name in dates else self._genes(name) for name in names]
+
+    def _genes(self, name: str) -> dict[str, int]:
+        """A name's genes with their rows. A gene with several promoters always gets the same one."""
         for index in self._indexes:
-            left = {name: "" for name in names if name not in found}
-            first = {name: row for row, name in reversed(list(enumerate(index.ids)))}
-            table = index.match(left).table
-            for name, status, ids in zip(left, table["status"], table["gene"], strict=True):
-                if status == "matched":
-                    rows = [first[ids]] if ids in first else [first[each] for each in ids.split(", ")]
-                    found[name] = {index.labels[row]: row for row in rows}
-        return [found.get(name, {}) for name in names]
+            if rows := index.positions(name):
+                # The last entry of a gene wins: the first row of its last id.
+                return {index.labels[row]: row for row in sorted(rows, key=lambda row: (index.ids[row], -row))}
+        return {}

@@ -76,10 +76,10 @@ def test_probes_are_collapsed_or_grouped():
     )
     id_map = {"p1": "A", "p2": "A", "p3": "B", "p4": "A /// B", "p5": "B /// C"}
     collapsed = prepared(matrix, id_map)
-    assert list(collapsed.values["gene"].values) == ["p2", "p3", "p5"]
-    assert list(collapsed.values["symbol"].values) == ["A", "B", "B /// C"]
-    assert [collapsed.index.match([name]).rows.tolist() for name in ("A", "p1", "B", "C")] == [[0], [0], [1, 2], [2]]
-    assert collapsed.groups.tolist() == [0, 1, 1]
+    assert list(collapsed.values["gene"].values) == ["p2", "p3"]
+    assert list(collapsed.values["symbol"].values) == ["A", "B"]
+    assert [collapsed.index.match([name]).rows.tolist() for name in ("A", "p1", "B", "C")] == [[0], [0], [1], []]
+    assert collapsed.groups.tolist() == [0, 1]
     assert prepared(matrix, id_map, probes="keep").match_genes(["A"]).rows.tolist() == [0, 1, 3]
 
 
@@ -104,7 +104,7 @@ def test_numbered_copies_of_a_known_gene_are_known():
 
 
 def test_a_row_of_several_genes_is_known_if_one_is():
-    assert prepared(frame(LEVELS[:3], ["A", "A;C", "B"])).match_genes(["A"]).rows.tolist() == [0, 1]
+    assert prepared(frame(LEVELS[:3], ["A", "A;C", "B"]), probes="keep").match_genes(["A"]).rows.tolist() == [0, 1]
 
 
 def test_dates_are_reported_and_not_merged():
