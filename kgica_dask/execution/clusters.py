@@ -4,26 +4,30 @@ import logging
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import dask.config
 from dask.system import CPU_COUNT
 from dask.utils import parse_timedelta
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster
 
 from kgica_dask.errors import InputError, import_extra
-from kgica_dask.execution.graph import ClusterError
+from kgica_dask.execution.faults import ClusterError
+from kgica_dask.execution.queues import queue_cluster
+from kgica_dask.execution.security import choose_security, preloads, scheduler_options
 from kgica_dask.execution.settings import QUEUES, ClusterSettings
 from kgica_dask.storage.locations import redact
 from kgica_dask.wording import logger
 
 log = logger(__name__)
 
-LOOPBACK = "127.0.0.1"
 # Dask has glibc return freed memory at once, so workers spend a third of their time faulting it in again.
 # Under a memory limit that is the lesser evil.
 _ALLOCATOR = {f"distributed.nanny.pre-spawn-environ.MALLOC_{name}_THRESHOLD_": 2**25 for name in ("MMAP", "TRIM")}
+# A terminal sends Ctrl-C to the workers too. They leave it to the client, which stops them in order.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+_IDLE_SECONDS = 120  # A job that is given back after Dask's 3 s may wait for hours in the queue.
 
 
 @contextmanager
@@ -33,50 +37,64 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
         if settings.kind == "scheduler":
             client = _join(str(settings.address))
             stack.callback(_leave, client)
-            yield client
-            return
-        stack.enter_context(dask.config.set({} if settings.memory else _ALLOCATOR))
-        try:
-            cluster = stack.enter_context(make_cluster(settings))
-        except (TypeError, ValueError) as error:
-            # Dask-jobqueue goes on to quote every option, and a job's prologue may hold credentials.
-            reason = str(error).partition(" Very likely")[0]
-            raise InputError(f"Cannot start the {settings.kind} cluster: {reason}") from None
-        if settings.min_workers is not None:
-            cluster.adapt(minimum=settings.min_workers, maximum=settings.workers or 1)
-        elif settings.kind != "processes":
-            cluster.scale(settings.workers or 1)
-        yield stack.enter_context(cluster.get_client() if settings.kind == "gateway" else Client(cluster))
+        else:
+            client = _start(settings, stack)
+        # An adaptive cluster keeps a worker that holds a result, so one stays through any pause between graphs.
+        anchor = client.submit(int, pure=False)
+        stack.callback(anchor.release)
+        yield client
 
 
-def make_cluster(settings: ClusterSettings) -> Any:
-    options = settings.options or {}
-    if settings.kind == "gateway":
-        return import_extra("dask_gateway", "gateway").GatewayCluster(address=settings.address, **options)
-    # Dask's defaults are every interface. The dashboard has no password, so it stays on loopback in any case.
-    interface = settings.interface or dask.config.get(f"jobqueue.{settings.kind}.interface", None)
-    listen = {"interface": interface} if interface else {"host": LOOPBACK}
-    dashboard = {"dashboard_address": f"{LOOPBACK}:0"}
-    security = {"security": Security(), "protocol": "tls://"} if Security().require_encryption else {}
+def _start(settings: ClusterSettings, stack: ExitStack) -> Client:
+    stack.enter_context(dask.config.set({} if settings.memory else _ALLOCATOR))
+    try:
+        cluster = stack.enter_context(make_cluster(settings))
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        # Around a misspelt option, dask-jobqueue quotes all the others, and a job's prologue may hold credentials.
+        raise InputError(f"Cannot start the {settings.kind} cluster: {error.__cause__ or error}") from None
+    except RuntimeError as error:
+        raise ClusterError(f"Cannot start the {settings.kind} cluster: {error.__cause__ or error}") from None
+    most = settings.workers or 1
+    least = most if settings.min_workers is None else settings.min_workers
+    if settings.kind in QUEUES:
+        # Only a cluster that adapts replaces the jobs that have ended, so one of a fixed size adapts too.
+        cluster.scale(least)
+        cluster.adapt(minimum=least, maximum=most, interval="1s", wait_count=_IDLE_SECONDS)
+    elif settings.kind == "gateway" and least < most:
+        cluster.adapt(minimum=least, maximum=most)
+    elif settings.kind == "gateway":
+        cluster.scale(most)
+    client: Client = stack.enter_context(cluster.get_client() if settings.kind == "gateway" else Client(cluster))
+    return client
+
+
+def make_cluster(settings: ClusterSettings) -> AbstractContextManager[Any]:
+    if settings.kind in QUEUES:
+        return queue_cluster(settings)
     if settings.kind == "processes":
-        own = {"n_workers": settings.workers or CPU_COUNT, "memory_limit": settings.memory or "auto"}
-        own |= {"threads_per_worker": 1, "worker_dashboard_address": f"{LOOPBACK}:0", "silence_logs": logging.ERROR}
-        # A terminal sends Ctrl-C to the workers too. They leave it to the client, which stops them in order.
-        own["preload"] = ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"]
-        return LocalCluster(**own | listen | dashboard | security | options)
-    own = {name: getattr(settings, name) for name in ("memory", "queue", "walltime", "interface")}
-    own |= {"cores": settings.cores or 1, "processes": 1, "job_name": "kgica"}
-    if settings.account:
-        own["project" if settings.kind in ("sge", "lsf") else "account"] = settings.account
-    worker = ["--dashboard-address", f"{LOOPBACK}:0", *([] if interface else ["--host", LOOPBACK])]
-    configured = dask.config.get(f"jobqueue.{settings.kind}.worker-extra-args", None) or []
-    merged = {
-        "scheduler_options": listen | dashboard | options.get("scheduler_options", {}),
-        "worker_extra_args": [*worker, *options.get("worker_extra_args", configured)],
+        return _local_cluster(settings)
+    gateway = import_extra("dask_gateway", "gateway")
+    cluster: AbstractContextManager[Any] = gateway.GatewayCluster(address=settings.address, **settings.options or {})
+    return cluster
+
+
+def _local_cluster(settings: ClusterSettings) -> LocalCluster:
+    options: dict[str, Any] = {
+        "n_workers": settings.workers or CPU_COUNT,
+        "threads_per_worker": 1,
+        "memory_limit": settings.memory or "auto",
+        "interface": settings.interface,  # Without one, LocalCluster listens on loopback.
+        "silence_logs": logging.ERROR,
+        **(settings.options or {}),
     }
-    return getattr(import_extra("dask_jobqueue", "jobqueue"), QUEUES[settings.kind])(
-        **own | security | options | merged
-    )
+    scheduler = {"dashboard_address": options.pop("dashboard_address", None), **options.get("scheduler_kwargs", {})}
+    options["scheduler_kwargs"] = scheduler_options(scheduler)
+    options["security"] = choose_security(options)
+    if not options.get("worker_dashboard_address"):
+        options["preload"] = [*preloads("worker", options.get("preload")), _IGNORE_CTRL_C]
+    return LocalCluster(**options)
 
 
 def _join(address: str) -> Client:

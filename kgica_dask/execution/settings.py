@@ -6,7 +6,8 @@ import msgspec
 from msgspec import Meta
 
 QUEUES = {"slurm": "SLURMCluster", "pbs": "PBSCluster", "sge": "SGECluster", "lsf": "LSFCluster"}
-Count = Annotated[int, Meta(ge=1)]
+MOST_WORKERS = 10_000
+Count = Annotated[int, Meta(ge=1, le=MOST_WORKERS)]
 
 _JOB = {"workers", "min_workers", "memory", "cores"}
 _APPLIES = {

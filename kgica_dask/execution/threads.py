@@ -1,36 +1,35 @@
 """Running a graph on this machine's threads."""
 
-import sys
-import threading
-from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Any
 
-import dask.config
+import dask.local
 import dask.threaded
-from dask.system import CPU_COUNT
-from threadpoolctl import threadpool_limits
 
-_state = threading.local()
+from kgica_dask.execution.limits import native_threads
+from kgica_dask.execution.run import Run
 
 
-def run_on_threads(
-    graph: Mapping[Any, Any], keys: Any, workers: int | None, progress: Callable[[int, int], None]
-) -> Any:
-    done = count(1)
+def run_on_threads(run: Run, threads: int) -> None:
+    """With no threads of its own, the graph runs in the calling one."""
+    wanted, done = set(run.keys), count(1)
 
     def after_task(key: Any, result: Any, tasks: Any, state: dict[str, Any], worker: Any) -> None:
+        if key in wanted:
+            wanted.remove(key)
+            run.receive(key, result)
         finished = next(done)
-        progress(finished, finished + len(state["waiting"]) + len(state["ready"]) + len(state["running"]))
+        run.progress(finished, finished + len(state["waiting"]) + len(state["ready"]) + len(state["running"]))
 
-    # After an error or Ctrl-C, leaving the pool lets running tasks finish and save their checkpoints.
-    with threadpool_limits(1), ThreadPoolExecutor(workers or dask.config.get("num_workers", 0) or CPU_COUNT) as pool:
-        return dask.threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, after_task, None)])
-
-
-def use_one_native_thread() -> None:
-    """Limit BLAS and OpenMP in this thread. An import may load another library, so each one calls for a new look."""
-    if getattr(_state, "modules", 0) != len(sys.modules):
-        _state.modules = len(sys.modules)
-        threadpool_limits(1)
+    callbacks = [(None, None, None, after_task, None)]
+    with native_threads.limited():
+        if threads:
+            # After an error or Ctrl-C, leaving the pool lets running tasks finish and save their checkpoints.
+            with ThreadPoolExecutor(threads) as pool:
+                results = dask.threaded.get(run.tasks, run.keys, pool=pool, callbacks=callbacks)
+        else:
+            results = dask.local.get_sync(run.tasks, run.keys, callbacks=callbacks)
+    for key, result in zip(run.keys, results, strict=True):
+        if key in wanted:  # A shared value is no task, so nothing was called after it.
+            run.receive(key, result)

@@ -43,7 +43,7 @@ def _main(arguments, log):
     os.setpgid(0, 0)
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job inherits "ignore".
-    logging.getLogger("kgica_dask.execution.graph").setLevel(logging.DEBUG)
+    logging.getLogger("kgica_dask.execution.calls").setLevel(logging.DEBUG)
     sys.argv = ["kgica", *arguments]
     main()
 

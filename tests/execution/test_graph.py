@@ -1,12 +1,17 @@
+import threading
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import dask.array as da
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-import kgica_dask
 from kgica_dask.errors import InputError
-from kgica_dask.execution.graph import Execution, Graph
-from kgica_dask.storage import checkpoints
+from kgica_dask.execution import limits
+from kgica_dask.execution.graph import Execution, Graph, counting
+from kgica_dask.storage import checkpoints, code
 
 calls = []
 
@@ -48,9 +53,9 @@ def test_what_only_a_saved_task_needed_is_not_run_again(tmp_path):
         assert calls == expected
 
 
-def test_another_version_does_not_resume(tmp_path, monkeypatch):
+def test_other_code_does_not_resume(tmp_path, monkeypatch):
     powers(tmp_path)
-    monkeypatch.setattr(kgica_dask, "__version__", "0.0.1")
+    monkeypatch.setattr(code, "CODE_HASH", "edited")
     assert len(powers(tmp_path)) == 20
 
 
@@ -134,3 +139,93 @@ def test_arguments_of_every_shape():
 def test_no_workers_is_bad_usage():
     with pytest.raises(InputError, match="at least 1"):
         Execution(workers=0)
+
+
+class Pair(NamedTuple):
+    first: object
+    second: object
+
+
+@dataclass(frozen=True)
+class Box:
+    content: object
+
+
+def test_nodes_inside_records():
+    graph = Graph()
+    two = graph.task(len, "ab")
+    assert graph.compute(graph.task(list, Pair(two, Box([two]))), "Records") == [2, Box([2])]
+    assert graph.compute(Pair(Box(two), graph.share("x")), "Records") == Pair(Box(2), "x")
+
+
+def test_a_node_is_a_whole_dask_collection_that_later_tasks_leave_alone():
+    graph = Graph()
+    node = graph.task(np.sum, graph.share(np.arange(4)))
+    graph.task(abs, node)
+    assert len(node.dask) == 2
+    assert (node + 1).compute(scheduler="sync") == 7
+
+
+def test_overlapping_runs_give_the_native_threads_back():
+    first, second = limits.native_threads.limited(), limits.native_threads.limited()
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {1}
+        second.__exit__(None, None, None)
+        assert [each for each in threadpool_info() if each["user_api"] == "blas"] == [
+            each for each in before if each["user_api"] == "blas"
+        ]
+
+
+def thread_of(_):
+    return threading.get_ident()
+
+
+def whole_job(_):
+    graph = Graph(Execution(workers=4))
+    inner = graph.compute([graph.task(thread_of, n, memory=1e15) for n in range(8)], "Inner")
+    return set(inner) == {threading.get_ident()} and graph.threads() == 1
+
+
+def test_a_graph_inside_a_task_runs_in_its_thread():
+    graph = Graph(Execution(workers=2))
+    assert graph.compute([graph.task(whole_job, n, memory=1e15) for n in range(3)], "Outer") == [True] * 3
+
+
+@pytest.mark.parametrize(("memory", "together"), [(250, 2), (400, 1), (5000, 1)])
+def test_tasks_share_the_memory(monkeypatch, memory, together):
+    monkeypatch.setattr(limits, "memory_limit", lambda: 1000)
+    running, seen = set(), []
+
+    def work(number):
+        running.add(number)
+        time.sleep(0.1)
+        seen.append(len(running))
+        running.remove(number)
+
+    graph = Graph(Execution(workers=4))
+    graph.compute([graph.task(work, n, memory=memory) for n in range(4)], "Memory")
+    assert max(seen) == together
+
+
+def test_a_stream_hands_each_result_over_before_the_end():
+    graph, seen = Graph(Execution(workers=1)), {}
+    first = graph.task(len, "ab")
+    graph.stream(
+        {"first": first, "same": first, "next": graph.task(lambda n: n + len(seen), first)}, "", seen.__setitem__
+    )
+    assert seen == {"first": 2, "same": 2, "next": 4}
+
+
+def test_a_dry_run_counts_what_a_run_would_do(tmp_path):
+    powers(tmp_path, count=12)
+    with counting() as counts:
+        graph = Graph()
+        assert graph.compute(graph.task(len, "ab"), "First", stand_in=lambda: 0) == 0
+        powers(tmp_path)
+        pytest.fail("The dry run goes on without results.")
+    assert (counts, calls) == ({"len": 1, "power": 8, "add": 4}, [])
+    assert len(powers(tmp_path)) == 8

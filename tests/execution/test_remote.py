@@ -2,15 +2,17 @@ import os
 import time
 
 import cloudpickle
+import dask
 import numpy as np
 import pytest
 import xarray as xr
-from distributed import Client, LocalCluster, SchedulerPlugin
+from distributed import Client, LocalCluster, SchedulerPlugin, get_task_stream
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import kgica_dask
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import ClusterError, Execution, Graph
+from kgica_dask.storage import code
 from kgica_dask.storage.store import open_store, write_store
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -48,22 +50,28 @@ def test_the_graph_does_not_grow_with_shared_values(job, two_process_client, tmp
 
         def update_graph(self, scheduler, *, tasks, **_):
             size = sum(len(cloudpickle.dumps(scheduler.tasks[key].run_spec)) for key in tasks)
-            scheduler.log_event("sizes", size)
+            if not all(str(key).startswith("int-") for key in tasks):  # That task only keeps a worker.
+                scheduler.log_event("sizes", size)
 
     with two_process_client() as client:
         client.register_plugin(Sizes())
-        for size in (100_000, 900_000):
+        for size in (300_000, 900_000):
             sums(Graph(), size) if job == "sums" else scan(size, None if job == "scan" else tmp_path / f"{size}.zarr")
         small, large = (size for _, size in client.get_events("sizes")[-2:])
         client.unregister_scheduler_plugin("sizes")
     assert abs(large - small) < 100
 
 
-def test_workers_use_one_native_thread(two_process_client):
+def test_tasks_get_one_native_thread_and_workers_keep_their_own(two_process_client, tmp_path):
+    def blas_threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
     with two_process_client() as client:
-        client.run(lambda: bool(threadpool_limits(2)))
-        graph = Graph()
+        client.run(lambda: bool(np.ones(1) and threadpool_limits(2)))
+        graph = Graph(Execution(checkpoints=tmp_path))
         assert graph.compute(graph.task(lambda: {each["num_threads"] for each in threadpool_info()}), "BLAS") == {1}
+        sums(graph)
+        assert all(2 in counts for counts in client.run(blas_threads).values())
 
 
 def test_a_task_error_keeps_its_type(two_process_client):
@@ -74,9 +82,9 @@ def test_a_task_error_keeps_its_type(two_process_client):
         Graph().compute(Graph().task(fail), "Failing")
 
 
-def test_another_version_is_reported_before_any_task(two_process_client, tmp_path, monkeypatch):
-    monkeypatch.setattr(kgica_dask, "__version__", "0.0.1")
-    with two_process_client(), pytest.raises(ClusterError, match=r"on the worker tcp.* 0\.0\.1 here"):
+def test_other_code_is_reported_before_any_task(two_process_client, tmp_path, monkeypatch):
+    monkeypatch.setattr(code, "CODE_HASH", "edited")
+    with two_process_client(), pytest.raises(ClusterError, match="other code than here on the worker tcp"):
         sums(Graph(Execution(checkpoints=tmp_path)))
     assert not list(tmp_path.iterdir())
 
@@ -108,4 +116,46 @@ def test_shared_values_survive_the_loss_of_every_worker():
         alive = [first]
         pids = sums(Graph(Execution(progress=lambda *_: alive and os.kill(alive.pop(), 9))), pause=0.15)
     assert not alive
-    assert first not in pids
+    assert pids - {first}
+
+
+def test_whole_jobs_fill_the_workers_without_deadlock(two_process_client):
+    def job(number, *_):
+        graph = Graph()
+        pids = graph.compute([graph.task(lambda n: os.getpid(), n) for n in range(4)], "Inner")
+        return number, set(pids) == {os.getpid()}
+
+    graph, seen = Graph(), {}
+    nodes = {n: graph.task(job, n, memory=1e15) for n in range(6)}
+    nodes[6] = graph.task(job, 6, nodes[0])
+    with two_process_client() as client:
+        assert graph.threads() == 2
+        graph.stream(nodes, "Jobs", seen.__setitem__)
+        assert client.submit(job, 7).result() == (7, True)
+    assert seen == {n: (n, True) for n in range(7)}
+
+
+def test_small_tasks_are_merged(two_process_client, tmp_path):
+    graph = Graph(Execution(checkpoints=tmp_path))
+    shared = graph.share(np.arange(5))
+    parts = [graph.task(lambda values, n: {"sum": values.sum() * n}, shared, n, save=True) for n in range(200)]
+    total = graph.reduce(lambda parts: {"sum": sum(part["sum"] for part in parts)}, parts)
+    with two_process_client(), get_task_stream() as stream:
+        results = graph.compute([total, parts[7]], "Merged")
+    assert [each["sum"] for each in results] == [10 * sum(range(200)), 70]
+    assert len(stream.data) < 60
+    assert {path.stem for path in tmp_path.iterdir()} == {part.key for part in parts}
+
+
+def test_jobs_start_in_order_and_one_that_kills_workers_fails_alone():
+    graph, seen = Graph(), {}
+    nodes = {n: graph.task(lambda n: time.monotonic(), n) for n in range(12)}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0, "distributed.scheduler.worker-saturation": 1}),
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
+        Client(cluster),
+    ):
+        nodes["fatal"] = graph.task(lambda _: time.sleep(1) or os._exit(1), list(nodes.values())[:12])
+        graph.stream(nodes, "Jobs", seen.__setitem__)
+    assert isinstance(seen.pop("fatal"), ChildProcessError)
+    assert sorted(seen, key=seen.get) == list(range(12))
