@@ -9,8 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.settings import Request
+from kgica_dask.storage.content import RESULTS
 from kgica_dask.storage.locations import Location, join
-from kgica_dask.storage.provenance import RESULTS, plain, provenance, versions
+from kgica_dask.storage.provenance import plain, provenance, versions
 from kgica_dask.storage.store import open_store
 from kgica_dask.wording import worded
 

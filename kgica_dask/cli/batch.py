@@ -21,7 +21,7 @@ def run(
         str | None, typer.Option(help="In place of the file's cluster: an address, a scheduler file or 'processes'.")
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace edited tables, and the results of another batch.")
+        bool, typer.Option("--overwrite", help="Replace results that were edited, run by hand or by another batch.")
     ] = False,
     no_report: Annotated[bool, typer.Option("--no-report", help="Write no report.html.")] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print errors only.")] = False,

@@ -1,6 +1,7 @@
 """The gene-by-motif matrix, from promoters and matrices or from a ready-made table."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from kgica_dask.analysis import describe
 from kgica_dask.errors import InputError, listing
-from kgica_dask.execution.graph import Graph
+from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.keywords import keywords_of
 from kgica_dask.motifs.annotation import read_annotation
 from kgica_dask.motifs.kernels.scanning import UNKNOWN, Scanner, build_scanner, encode, score_sequences
@@ -22,9 +23,12 @@ from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.motifs.variables import VARIABLES
 from kgica_dask.numeric.random import batches
 from kgica_dask.reading.expression import ExpressionSource, read_expression
-from kgica_dask.storage.locations import name_of, redact
-from kgica_dask.storage.provenance import provenance
-from kgica_dask.storage.store import check_replaceable, open_store, read_record, write_store
+from kgica_dask.storage import checkpoints
+from kgica_dask.storage.claim import Writer
+from kgica_dask.storage.locations import Location, absolute, name_of
+from kgica_dask.storage.provenance import provenance, sources_of
+from kgica_dask.storage.state import read_attributes
+from kgica_dask.storage.store import claimed_store, open_store
 from kgica_dask.wording import logger
 
 log = logger(__name__)
@@ -55,6 +59,29 @@ def scan_motifs(request: ScanRequest) -> xr.Dataset:
 
 
 def scan(request: ScanRequest) -> xr.Dataset:
+    if request.out is None:
+        record, graph = provenance(KIND, request), Graph(request.execution)
+        result = lazy_scan(request, graph).assign_attrs(record)
+        result["score"].data = graph.compute(result["score"].data, "Scanning")
+        return result
+    write_scan(request, request.out, Writer(request.overwrite))
+    if request.execution and request.execution.checkpoints:
+        checkpoints.pack(absolute(request.execution.checkpoints))
+    return open_store(request.out, KIND)
+
+
+def write_scan(request: ScanRequest, out: Location, writer: Writer) -> None:
+    """Stream the scores into a store. A run that was stopped resumes."""
+    record, execution = provenance(KIND, request), request.execution or Execution()
+    with claimed_store(out, KIND, overwrite=writer.overwrite, inputs=sources_of(record["inputs"])) as store:
+        owner = writer.admit(store.place.url, read_attributes(store.place.url), record, ScanRequest)
+        graph = Graph(replace(execution, checkpoints=execution.checkpoints or store.place.checkpoints))
+        store.write(lazy_scan(request, graph).assign_attrs(record), graph.scheduler("Scanning"), owner)
+        checkpoints.clear(store.place.checkpoints)
+
+
+def lazy_scan(request: ScanRequest, graph: Graph) -> xr.Dataset:
+    """Read and check the inputs. The scores are yet to be computed."""
     if (request.matrices is None) == (request.table is None):
         raise InputError("Give either --matrices to scan for, or a ready-made --table of genes by TFs.")
     has_genome = request.genome is not None or request.annotation is not None
@@ -62,20 +89,6 @@ def scan(request: ScanRequest) -> xr.Dataset:
         request.table is None and request.promoters is None and not has_genome
     ):
         raise InputError("Give either --promoters, or both --genome and --annotation.")
-    record = provenance(KIND, request)
-    if request.out is not None:
-        check_replaceable(request.out, KIND)
-        earlier = (
-            open_store(request.out, KIND).attrs["request"]
-            if read_record(request.out) and not request.overwrite
-            else None
-        )
-        if earlier and earlier != record["request"]:
-            raise InputError(
-                f"{redact(request.out)} holds scores from other inputs or settings. "
-                "Choose another name, or pass --overwrite to replace it."
-            )
-    graph = Graph(request.execution)
     notes: list[str] = []
     motifs = read_matrices(request.matrices) if request.matrices is not None else []
 
@@ -100,12 +113,7 @@ def scan(request: ScanRequest) -> xr.Dataset:
     for note in notes:
         log.info(note)
     summary = {"n_genes": result.sizes["gene"], "n_motifs": result.sizes["motif"]}
-    result = describe(result, summary=summary, notes=notes).assign_attrs(record)
-    if request.out is None:
-        result["score"].data = graph.compute(result["score"].data, "Scanning")
-        return result
-    write_store(result, request.out, KIND, scheduler=graph.scheduler("Scanning"))
-    return open_store(request.out, KIND)
+    return describe(result, summary=summary, notes=notes)
 
 
 def _describe_promoters(
@@ -144,13 +152,17 @@ def _scan(dataset: xr.Dataset, motifs: list[Matrix], settings: ScanRequest, grap
     blocks = []
     for genes in batches(len(spans), max(1, BLOCK_BASES * len(spans) // len(bases))):
         block = {"bases": bases[bounds[genes.start] : bounds[genes.stop]], "lengths": spans[genes.start : genes.stop]}
-        node = graph.task(_score_block, graph.share(block), scanner)
+        node = graph.task(_scores_of, graph.task(_score_block, graph.share(block), scanner, save=True))
         blocks.append(da.from_delayed(node, (len(genes), len(motifs)), np.float32))
     return dataset.assign(VARIABLES.dataset(score=da.concatenate(blocks)))
 
 
-def _score_block(block: dict[str, Any], scanner: dict[str, Any]) -> NDArray[np.float32]:
-    return score_sequences(block["bases"], block["lengths"], Scanner(**scanner))
+def _score_block(block: dict[str, Any], scanner: dict[str, Any]) -> dict[str, NDArray[np.float32]]:
+    return {"score": score_sequences(block["bases"], block["lengths"], Scanner(**scanner))}
+
+
+def _scores_of(block: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:
+    return block["score"]
 
 
 def _import_table(source: ExpressionSource) -> xr.Dataset:

@@ -22,7 +22,7 @@ from kgica_dask.reading.limits import LARGEST_VALUE
 from kgica_dask.reading.matrix import assemble, tile_shape
 from kgica_dask.reading.settings import ImportRequest, ReadRequest, ReadSettings
 from kgica_dask.reading.text import is_workbook, open_text, read_workbook
-from kgica_dask.storage.locations import Location, absolute, join, locate, name_of, read_bytes, redact
+from kgica_dask.storage.locations import Location, join, locate, name_of, read_bytes, redact
 from kgica_dask.storage.sources import split_part, suffix
 from kgica_dask.wording import logger
 
@@ -81,17 +81,18 @@ def import_expression(request: ImportRequest) -> xr.DataArray:
 def import_matrix(
     source: ExpressionSource, store: Location, settings: ReadSettings, *, overwrite: bool
 ) -> xr.DataArray:
-    from kgica_dask.storage.store import check_replaceable, open_store, read_record, write_store
+    from kgica_dask.storage.store import claimed_store, open_store, read_record
 
-    check_replaceable(store, KIND)
-    if isinstance(source, str | os.PathLike) and absolute(source) == absolute(store):
-        raise InputError(f"Cannot import {redact(store)} into itself. Choose another name for the new store.")
     # Other machines cannot see the temporary file.
-    with NamedTemporaryFile(prefix="kgica-") as spill, dask.config.set(scheduler="threads"):
+    with (
+        claimed_store(store, KIND, overwrite=overwrite, inputs=[source]) as place,
+        NamedTemporaryFile(prefix="kgica-") as spill,
+        dask.config.set(scheduler="threads"),
+    ):
         matrix = read_matrix(source, settings, np.float32, spill).astype(np.float32)
         matrix = matrix.chunk(dict(zip(matrix.dims, tile_shape(matrix.sizes["sample"]), strict=True)))
         if overwrite or read_record(store) is None:
-            write_store(matrix.assign_attrs({_MARK: KIND}).to_dataset(), store, KIND)
+            place.write(matrix.assign_attrs({_MARK: KIND}).to_dataset())
         elif not open_store(store, KIND)[KIND].equals(matrix):
             raise InputError(f"{redact(store)} holds another matrix. Choose another name, or give --overwrite.")
     return open_store(store, KIND)[KIND]

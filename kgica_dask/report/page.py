@@ -19,9 +19,12 @@ from kgica_dask.analysis import open_result
 from kgica_dask.errors import InputError, listing
 from kgica_dask.report.citations import number_citations
 from kgica_dask.report.content import Page, Plot, Table
-from kgica_dask.report.style import HALF, figure_bytes, save_figure
-from kgica_dask.storage.locations import Location, join, write_bytes
-from kgica_dask.storage.provenance import RESULTS
+from kgica_dask.report.style import HALF, figure_bytes
+from kgica_dask.storage.content import RESULTS
+from kgica_dask.storage.folder import FIGURES, publish_report
+from kgica_dask.storage.locations import Location, join
+from kgica_dask.storage.record import required_record
+from kgica_dask.storage.state import REPORT
 
 _PAGE_ROWS = 15
 # Keeps the page under 5 MB, so that it can be mailed. About 100,000 genes fit.
@@ -52,20 +55,42 @@ def render_report(result: xr.Dataset) -> str:
     )
 
 
-def write_report(folder: Location, figures: Iterable[str] = ()) -> str:
-    """Rebuild an output folder's report.html, and save its plots under figures/ as any of "svg", "pdf" and "png"."""
-    kinds = [kind.strip().lower() for kind in figures]
+def write_report(folder: Location, figures: Iterable[str] = (), *, overwrite: bool = False) -> str:
+    """Rebuild an output folder's report.html from its results.zarr.
+
+    Parameters
+    ----------
+    folder : path or URL
+        An output folder, or its results.zarr.
+    figures : iterable of {"svg", "pdf", "png"}, optional
+        Also save every plot under figures/ in these formats.
+    overwrite : bool, default False
+        Replace a report or figures of kgica's that were edited.
+
+    Returns
+    -------
+    str
+        Where the report is.
+
+    Examples
+    --------
+    >>> save_result(rank_genes(expression, known, method="variance"), "plain", report=False)
+    >>> write_report("plain")
+    'plain/report.html'
+    """
+    kinds = [kind.strip().lower() for kind in ([figures] if isinstance(figures, str) else figures)]
     if unknown := [kind for kind in kinds if kind not in _FORMATS]:
         raise InputError(f"Figures cannot be saved as '{listing(unknown)}'. Choose from: {listing(_FORMATS)}.")
-    result = open_result(folder)
     # Given the store itself, write beside it and not into it.
     folder = re.sub(rf"(^|(?<=/)){re.escape(RESULTS)}/*$", "", os.fspath(folder)) or "."
-    write_bytes(url := join(folder, "report.html"), render_report(result).encode())
+    made_from = required_record(join(folder, RESULTS), "results")["sha256"]
+    result = open_result(folder)
+    drawn = {REPORT: render_report(result).encode()}
     for plot in report_plots(result) if kinds else ():
         figure = plot.draw(result)
-        for kind in kinds:
-            save_figure(figure, join(folder, "figures", f"{plot.draw.__name__}.{kind}"))
-    return url
+        drawn |= {f"{FIGURES}/{plot.draw.__name__}.{kind}": figure_bytes(figure, kind) for kind in kinds}
+    publish_report(folder, drawn, made_from, overwrite=overwrite)
+    return join(folder, REPORT)
 
 
 def report_plots(result: xr.Dataset) -> list[Plot]:

@@ -1,11 +1,11 @@
 """Reading a store through zarr, with every file checked against the store's record."""
 
-from collections.abc import AsyncIterator
-from typing import Any, Self
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
 
+from zarr.abc.buffer import Buffer, BufferPrototype
 from zarr.abc.store import ByteRequest, Store
-from zarr.core.buffer import Buffer, BufferPrototype
-from zarr.storage import FsspecStore, LocalStore, WrapperStore
+from zarr.storage import FsspecStore, LocalStore
 
 from kgica_dask.storage.locations import locate
 from kgica_dask.storage.record import METADATA, check_file
@@ -18,28 +18,54 @@ def zarr_store(url: str, read_only: bool = False) -> Store:
     return FsspecStore.from_url(url, read_only=read_only)
 
 
-class CheckedStore(WrapperStore[Store]):
+class CheckedStore(Store):
     """Serves the files that the record names, as they were written. It needs no listing, so HTTP works too."""
 
-    def __init__(self, store: Store, name: str, record: dict[str, Any]) -> None:
-        super().__init__(store)
-        self.name, self.record = name, record
+    supports_writes = supports_deletes = False
+    supports_listing = True
 
-    def _with_store(self, store: Store) -> Self:
-        return type(self)(store, self.name, self.record)
+    def __init__(self, store: Store, name: str, record: dict[str, Any]) -> None:
+        super().__init__(read_only=True)
+        self.store, self.name, self.record = store, name, record
 
     def __str__(self) -> str:
         return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CheckedStore) and (other.store, other.record) == (self.store, self.record)
 
     def __dask_tokenize__(self) -> str:
         """Tasks are keyed by content, so a changed store never meets old checkpoints."""
         return str(self.record["sha256"])
 
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
-        content = await self._store.get(key, prototype)
+        """Our stores have no shards, so zarr asks for whole files."""
+        content = await self.store.get(key, prototype)
         if key != METADATA:
             check_file(self.name, self.record, key, None if content is None else content.as_numpy_array().data)
         return content
+
+    async def get_partial_values(
+        self, prototype: BufferPrototype, key_ranges: Iterable[tuple[str, ByteRequest | None]]
+    ) -> list[Buffer | None]:
+        raise NotImplementedError("A part of a file cannot be checked.")
+
+    async def exists(self, key: str) -> bool:
+        return await self.store.exists(key)
+
+    async def set(self, key: str, value: Buffer) -> None:
+        raise NotImplementedError("A finished store is not edited.")
+
+    async def delete(self, key: str) -> None:
+        raise NotImplementedError("A finished store is not edited.")
+
+    def list(self) -> AsyncIterator[str]:
+        return self.list_prefix("")
+
+    async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
+        for key in [METADATA, *self.record["files"]]:
+            if key.startswith(prefix):
+                yield key
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         for name in sorted({key.partition("/")[0] for key in self.record["files"]}):

@@ -6,19 +6,33 @@ A folder that outlives its run is packed into zip files, because clusters limit 
 
 import hashlib
 import io
+import os
+import re
 import secrets
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from itertools import compress
 
 import numpy as np
 
 from kgica_dask.numeric.arrays import Arrays
-from kgica_dask.storage.locations import join, list_names, locate, read_bytes, remove, write_bytes
+from kgica_dask.storage.locations import (
+    for_each_file,
+    join,
+    list_names,
+    locate,
+    read_bytes,
+    remove,
+    remove_files,
+    remove_if_empty,
+    write_bytes,
+)
 
 FORMAT_VERSION = 1
 _LOOSE, _PACK = ".npz", ".zip"
+_UNFINISHED = re.compile(r".+-[0-9a-f]{32}\.npz\.[0-9a-f]{8}\.partial")
 _PACK_BYTES = 2**27
 _DAMAGE = (zipfile.BadZipFile, KeyError, OSError, EOFError, RuntimeError, ValueError)
 
@@ -69,6 +83,19 @@ def pack(folder: str) -> None:
             write_bytes(join(folder, f"pack-{number:06}-{secrets.token_hex(4)}{_PACK}"), buffer.getvalue())
         for url in packed:
             remove(url)
+
+
+def clear(folder: str) -> None:
+    """Delete the tasks' own files. Each one's checksum shows that it is ours and unchanged."""
+
+    def is_ours(name: str) -> bool:
+        if not name.endswith(_LOOSE) or os.path.islink(join(folder, name)):
+            return bool(_UNFINISHED.fullmatch(name))
+        return _is_whole(name.removesuffix(_LOOSE), read_bytes(join(folder, name)) or b"")
+
+    names = list_names(folder)
+    remove_files(folder, list(compress(names, for_each_file(folder, is_ours, names))))
+    remove_if_empty(folder)
 
 
 @cache

@@ -15,7 +15,7 @@ RESULTS = "results.zarr"
 WORK = ".kgica"
 """Inside an output: its lock, its journal, its checkpoints and the files that are not yet in place."""
 
-_NO_CONTENT = (WORK, ".DS_Store", ".git", ".ipynb_checkpoints", ".snakemake_timestamp")
+NO_CONTENT = (WORK, ".DS_Store", ".git", ".ipynb_checkpoints", ".snakemake_timestamp")
 _CLOCK_STEP_SECONDS = 2.0
 """A file that was written this recently may change again without its time changing."""
 
@@ -58,7 +58,7 @@ def _hash_entry(url: str) -> str:
         return str(record["sha256"])
     if info["type"] != "directory":
         return _unread()  # A pipe can be read only once, and that is the reader's turn.
-    names = [name for name in list_names(url) if name not in _NO_CONTENT]
+    names = [name for name in list_names(url) if name not in NO_CONTENT]
     return hash_text(*(f"{name} {content_hash(join(url, name))}" for name in names))
 
 

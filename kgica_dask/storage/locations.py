@@ -1,24 +1,34 @@
 """Paths and fsspec URLs, treated alike."""
 
 import errno
+import glob
+import json
 import os
 import re
 import secrets
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from pathlib import PurePosixPath
+from typing import Any, TypeVar
 
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from kgica_dask.errors import InputError, import_extra
 
+Answer = TypeVar("Answer")
 Location = str | os.PathLike[str]
 PARTIAL = ".partial"
+_LOCAL = LocalFileSystem()
+_PLAIN_PATH = re.compile(r"(/[^/:\\]+)+")
 _LASTING = (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError)
 
 
 def locate(url: Location) -> tuple[Any, str]:
     """The file system, and the path within it."""
+    if isinstance(url, str) and _PLAIN_PATH.fullmatch(url):  # Fsspec takes longer to parse it than to read a chunk.
+        return _LOCAL, url
     try:
         fs, path = url_to_fs(os.fspath(url))
     except (ImportError, ValueError) as error:
@@ -28,10 +38,18 @@ def locate(url: Location) -> tuple[Any, str]:
     return fs, path.rstrip("/") or "/"
 
 
+def local_path(url: Location) -> str | None:
+    """None for a place on another kind of file system."""
+    fs, path = locate(url)
+    return path if isinstance(fs, LocalFileSystem) else None
+
+
 def absolute(url: Location) -> str:
-    """The same place, for a worker with another working directory."""
+    """The same place, for a worker with another working directory. It has forward slashes on Windows too."""
     text = os.fspath(url)
-    return text.rstrip("/") if "://" in text else os.path.abspath(os.path.expanduser(text))
+    if "://" in text:
+        return text.rstrip("/")
+    return os.path.abspath(os.path.expanduser(text)).replace(os.path.sep, "/")
 
 
 def join(url: Location, *names: str) -> str:
@@ -78,14 +96,44 @@ def list_names(url: Location) -> list[str]:
         return []
 
 
+def list_files(url: Location) -> list[str]:
+    """The files at any depth, by their paths within the folder."""
+    fs, path = locate(url)
+    fs.invalidate_cache()
+    return sorted(file[len(path) + 1 :] for file in fs.find(path) if file != path)
+
+
+def for_each_file(folder: str, function: Callable[[str], Answer], names: Sequence[str]) -> list[Answer]:
+    """Many at once where it pays: for a large store, and on an object store, which is slow to answer."""
+    if local_path(folder) and len(names) < 300:
+        return [function(name) for name in names]
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(function, names))
+
+
 def read_bytes(url: Location) -> bytes | None:
     """A file's content, or None if it is absent."""
     fs, path = locate(url)
     try:
         content: bytes = fs.cat_file(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
+        if not is_lasting(error):
+            raise read_error(url, error) from error
         return None
     return content
+
+
+def read_json(url: Location) -> dict[str, Any]:
+    """Empty if the file is absent, cut short or no JSON object."""
+    try:
+        content = json.loads(read_bytes(url) or b"")
+    except ValueError:
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def json_bytes(content: Mapping[str, Any]) -> bytes:
+    return (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode()
 
 
 def write_bytes(url: Location, content: bytes) -> None:
@@ -104,31 +152,81 @@ def write_bytes(url: Location, content: bytes) -> None:
         raise OSError(error.errno, error.strerror, path) from None
 
 
+def write_files(folder: str, files: Mapping[str, bytes]) -> None:
+    """Write new files into a work folder. A failure may leave one cut short."""
+    fs, path = locate(folder)
+    if isinstance(fs, LocalFileSystem):
+        _make_folders(path, files)
+    if files:
+        fs.pipe({f"{path}/{name}": content for name, content in files.items()})
+
+
 def create(url: Location, content: bytes) -> None:
     """Write a file, or raise FileExistsError if it is there: of two writers, one succeeds."""
     fs, path = locate(url)
-    if isinstance(fs, LocalFileSystem):
-        fs.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "xb") as file:
-            file.write(content)
-    else:
+    if not isinstance(fs, LocalFileSystem):
         fs.pipe_file(path, content, mode="create")
+        return
+    fs.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "xb", buffering=0) as file:
+        try:
+            file.write(content)
+        except OSError:
+            remove(path)
+            raise
+
+
+def move_files(source: str, target: str, names: Sequence[str]) -> None:
+    """From one folder to another on the same file system. An object store copies on the server."""
+    (fs, old), new = locate(source), locate(target)[1]
+    if isinstance(fs, LocalFileSystem):
+        _make_folders(new, names)
+        for name in names:
+            os.replace(f"{old}/{name}", f"{new}/{name}")
+    elif names:
+        fs.copy([f"{old}/{name}" for name in names], [f"{new}/{name}" for name in names])
+        remove_files(source, names)
 
 
 def remove(url: Location) -> None:
-    """Delete a file or a folder, if it is there."""
+    """Delete a file, if it is there. Nothing here deletes a folder with all that it holds."""
     fs, path = locate(url)
     fs.invalidate_cache()
     with suppress(FileNotFoundError):
-        if isinstance(fs, LocalFileSystem):
-            fs.rm(path, recursive=True)
-        else:
-            fs.rm(re.sub(r"([*?\[])", r"[\1]", path), recursive=True)  # Elsewhere, rm expands wildcards.
+        fs.rm_file(path)
+
+
+def remove_files(folder: str, names: Sequence[str]) -> None:
+    """Delete files, and the folders within `folder` that this empties."""
+    fs, path = locate(folder)
+    if isinstance(fs, LocalFileSystem):
+        for name in names:
+            with suppress(FileNotFoundError):
+                os.remove(f"{path}/{name}")
+        remove_if_empty(*(f"{path}/{inner}" for inner in reversed(_folders_of(names))))
+    elif names:
+        with suppress(FileNotFoundError):
+            fs.rm([glob.escape(f"{path}/{name}") for name in names])  # It expands wildcards.
 
 
 def remove_if_empty(*folders: Location) -> None:
     """An object store has no empty folders."""
-    for fs, path in map(locate, folders):
-        if isinstance(fs, LocalFileSystem):
-            with suppress(OSError):
-                os.rmdir(path)
+    for path in filter(None, map(local_path, folders)):
+        with suppress(OSError):
+            os.rmdir(path)
+
+
+def remove_empty_tree(folder: str) -> None:
+    """Remove a work folder, as far as it holds no file."""
+    if path := local_path(folder):
+        remove_if_empty(*(inner for inner, _, _ in os.walk(path, topdown=False)))
+
+
+def _make_folders(root: str, names: Iterable[str]) -> None:
+    for inner in {os.path.dirname(name) for name in names}:
+        os.makedirs(f"{root}/{inner}", exist_ok=True)
+
+
+def _folders_of(names: Iterable[str]) -> list[str]:
+    """Outer ones first."""
+    return sorted({str(inner) for name in names for inner in PurePosixPath(name).parents[:-1]})

@@ -6,6 +6,7 @@ a dead run is one atomic step. Object stores and many cluster file systems have 
 
 import json
 import os
+import re
 import secrets
 import socket
 import threading
@@ -18,7 +19,8 @@ from typing import Any
 import psutil
 
 from kgica_dask.errors import InputError
-from kgica_dask.storage.locations import absolute, create, list_names, read_bytes, redact, remove, write_bytes
+from kgica_dask.storage.content import WORK
+from kgica_dask.storage.locations import create, join, list_names, read_bytes, redact, remove, write_bytes
 from kgica_dask.wording import logger
 
 log = logger(__name__)
@@ -29,20 +31,21 @@ _CLOCK_SKEW_SECONDS = 3600.0
 
 
 @contextmanager
-def locked(stem: str, what: str) -> Iterator[Callable[[], None]]:
-    """Hold the lock files `<stem>.N` that guard `what`. Yields a check that raises if the lock was lost."""
-    stem, busy = absolute(stem), f"Another run is writing to {redact(what)}. Wait for it, or choose another place."
-    last = _latest(stem)
-    if last and _renewed(f"{stem}.{last}"):
+def locked(folder: str) -> Iterator[Callable[[], None]]:
+    """Hold the lock of a folder. Yields a check that raises if the lock was lost."""
+    busy = f"Another run is writing to {redact(folder)}. Wait for it, or choose another place."
+    earlier = _numbers(folder)
+    last = max(earlier, default=0)
+    if last and _renewed(_file(folder, last)):
         raise InputError(busy)
-    mine = f"{stem}.{last + 1}"
+    mine = _file(folder, last + 1)
     try:
         create(mine, _claim())
     except FileExistsError:
         raise InputError(busy) from None
 
     def check() -> None:
-        if _latest(stem) != last + 1:
+        if max(_numbers(folder), default=0) != last + 1:
             raise InputError(busy)
 
     def renew() -> None:
@@ -59,23 +62,28 @@ def locked(stem: str, what: str) -> Iterator[Callable[[], None]]:
     finally:
         released.set()
         renewer.join()
-        for number in range(1, last + 2):
-            remove(f"{stem}.{number}")
+        for number in earlier:
+            if _owner(read_bytes(_file(folder, number)) or b""):
+                remove(_file(folder, number))
+        remove(mine)
 
 
-def is_locked(stem: str) -> bool:
+def is_locked(folder: str) -> bool:
     """Whether a run holds the lock, as far as can be told without waiting."""
-    claim = read_bytes(f"{stem}.{_latest(stem)}")
+    claim = read_bytes(_file(folder, max(_numbers(folder), default=0)))
     if claim is None:
         return False
     alive = _alive(claim)
     return alive if alive is not None else time.time() - _owner(claim).get("time", 0) < LEASE_SECONDS
 
 
-def _latest(stem: str) -> int:
-    folder, _, name = absolute(stem).rpartition("/")
-    numbers = (entry.removeprefix(f"{name}.") for entry in list_names(f"{folder}/") if entry.startswith(f"{name}."))
-    return max((int(number) for number in numbers if number.isdecimal()), default=0)
+def _file(folder: str, number: int) -> str:
+    return join(folder, WORK, f"lock.{number}")
+
+
+def _numbers(folder: str) -> list[int]:
+    found = (re.fullmatch(r"lock\.([1-9][0-9]*)", name) for name in list_names(join(folder, WORK)))
+    return [int(match[1]) for match in found if match]
 
 
 @cache
@@ -91,11 +99,12 @@ def _claim() -> bytes:
 
 
 def _owner(claim: bytes) -> dict[str, Any]:
-    """Empty for a claim that is being written now, or whose writer died at that moment."""
+    """Empty for a claim that is being written now, and for a file that is none of ours."""
     try:
-        return dict(json.loads(claim))
-    except ValueError:
+        owner = dict(json.loads(claim))
+    except (ValueError, TypeError):
         return {}
+    return owner if {"machine", "pid", "started", "time"} <= owner.keys() else {}
 
 
 def _alive(claim: bytes) -> bool | None:

@@ -13,7 +13,6 @@ from dask.tokenize import tokenize
 import kgica_dask
 from kgica_dask.settings import Settings
 from kgica_dask.storage.code import CODE_HASH
-from kgica_dask.storage.content import RESULTS as RESULTS
 from kgica_dask.storage.content import content_hash, hash_text
 from kgica_dask.storage.locations import redact
 from kgica_dask.storage.sources import is_file, split_part
@@ -31,6 +30,31 @@ def provenance(analysis: str, request: Settings) -> dict[str, Any]:
         "inputs": {name: fingerprint(value, of_genes=name in lists) for name, value in request.inputs().items()},
     }
     return record | {"request": hash_text(json.dumps(_without_sources(record), sort_keys=True))}
+
+
+def asks_the_same(held: Mapping[str, Any], record: Mapping[str, Any], request: type[Settings]) -> bool:
+    """Whether a stored result answers this request. A setting that came after it was written counts at its default."""
+    if held.get("request") == record["request"]:
+        return True
+    defaults = plain(
+        {name: keyword.default for name, keyword in request.keywords(msgspec.Meta).items() if not keyword.required}
+    )
+    earlier = defaults | held.get("settings", {})
+    return (
+        held.get("analysis") == record["analysis"]
+        and all(earlier.get(name) == value for name, value in record["settings"].items())
+        and _without_sources(held.get("inputs")) == _without_sources(record["inputs"])
+    )
+
+
+def sources_of(inputs: Any) -> list[str]:
+    """Where the files of a record's `inputs` lie."""
+    if isinstance(inputs, list):
+        return [source for each in inputs for source in sources_of(each)]
+    if "sha256" in inputs:
+        is_a_name = inputs["sha256"] == hash_text(inputs["source"])
+        return [] if is_a_name else [split_part(inputs["source"])[0]]
+    return [] if "token" in inputs else sources_of(list(inputs.values()))
 
 
 def versions() -> dict[str, str]:

@@ -2,39 +2,24 @@
 
 import hashlib
 import json
-import math
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from typing import Any
 
 from kgica_dask.errors import InputError
-from kgica_dask.storage.locations import Location, join, locate, read_bytes, redact, write_bytes
+from kgica_dask.storage.locations import Location, join, read_bytes, redact
 
 FORMAT_VERSION = 1
 RECORD, METADATA = "kgica_store", "zarr.json"
 
 
-def write_record(url: str, kind: str, keys: list[str]) -> str:
-    """Check that every chunk is among the arrays' files, and mark the store as finished. Returns its hash."""
-    fs, path = locate(url)
-    chunks = Counter(key.partition("/")[0] for key in keys if not key.endswith(METADATA))
-
-    def hash_file(key: str) -> str:
-        content = fs.cat_file(f"{path}/{key}")
-        if key.endswith(METADATA):
-            array = json.loads(content)
-            grid = zip(array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"], strict=True)
-            if chunks[key.partition("/")[0]] != math.prod(math.ceil(size / step) for size, step in grid):
-                raise OSError(f"Chunks written to {redact(url)} did not arrive. Do all workers share this file system?")
-        return hashlib.sha256(content).hexdigest()
-
-    with ThreadPoolExecutor(4) as pool:
-        files = dict(zip(keys, pool.map(hash_file, keys), strict=True))
-    root = json.loads(fs.cat_file(f"{path}/{METADATA}"))
-    digest = _digest(root["attributes"], files)
-    root["attributes"][RECORD] = {"kind": kind, "format": FORMAT_VERSION, "sha256": digest, "files": files}
-    write_bytes(join(url, METADATA), json.dumps(root, indent=1).encode())
-    return digest
+def with_record(root: bytes, kind: str, files: Mapping[str, str], owner: str | None = None) -> tuple[bytes, str]:
+    """The root's metadata as a finished store has it, and the store's hash."""
+    metadata = json.loads(root)
+    files = dict(sorted(files.items()))
+    digest = _digest(metadata["attributes"], files)
+    record = {"kind": kind, "format": FORMAT_VERSION, "sha256": digest, "files": files}
+    metadata["attributes"][RECORD] = record | ({"owner": owner} if owner else {})
+    return json.dumps(metadata, indent=1).encode(), digest
 
 
 def read_record(url: Location) -> dict[str, Any] | None:
@@ -62,7 +47,7 @@ def required_record(url: Location, kind: str) -> dict[str, Any]:
 def check_file(url: Location, record: dict[str, Any], key: str, content: bytes | memoryview | None) -> None:
     if content is None or hashlib.sha256(content).hexdigest() != record["files"].get(key):
         fault = "is missing" if content is None else "has changed since it was written"
-        raise InputError(f"The store {redact(url)} is damaged: {key} {fault}. Make the store again.")
+        raise InputError(f"The store {redact(url)} is damaged: {key} {fault}. Make it again, with --overwrite.")
 
 
 def _digest(attributes: dict[str, Any], files: dict[str, str]) -> str:

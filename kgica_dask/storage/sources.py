@@ -45,4 +45,4 @@ def is_file(item: object) -> bool:
 
 def as_argument(text: str) -> Location:
     """An item of a list as the command line means it: there a bare name is a file if there is one."""
-    return Path(text) if not is_file(text) and os.path.exists(split_part(text)[0]) else text
+    return Path(text) if not is_file(text) and os.path.isfile(split_part(text)[0]) else text

@@ -5,9 +5,12 @@ file, and each read is checked against it.
 """
 
 import json
-import os
+import math
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,39 +20,77 @@ from zarr.storage import MemoryStore
 
 from kgica_dask.errors import InputError
 from kgica_dask.storage.checked import CheckedStore, zarr_store
-from kgica_dask.storage.locations import PARTIAL, Location, absolute, join, locate, read_bytes, redact, remove
-from kgica_dask.storage.lock import locked
-from kgica_dask.storage.record import METADATA, RECORD, check_file, read_record, required_record, write_record
+from kgica_dask.storage.claim import Place, claimed
+from kgica_dask.storage.content import NO_CONTENT
+from kgica_dask.storage.locations import Location, absolute, join, list_files, list_names, read_bytes, read_json, redact
+from kgica_dask.storage.ownership import UNPROVEN, current_hashes, safe_listing
+from kgica_dask.storage.record import METADATA, RECORD, check_file, read_record, required_record, with_record
+from kgica_dask.storage.staging import hashes_of
 
-__all__ = ["RECORD", "check_replaceable", "check_store", "open_store", "read_record", "write_store"]
+__all__ = ["RECORD", "check_store", "claimed_store", "open_store", "read_record", "remove_store", "write_store"]
+
+Scheduler = Callable[..., Any]
 
 _ONE_CHUNK_BYTES = 2**26
 _KEYS = {"name": "default", "separator": "."}  # No folder per row of chunks: clusters limit the number of files.
 _ARRAY_FILE = re.compile(r".+/(zarr\.json|c(\.\d+)*)")
+_OPTIONS: dict[str, Any] = {"zarr_format": 3, "consolidated": False, "write_empty_chunks": True}
 
 
-def write_store(dataset: xr.Dataset, url: Location, kind: str, *, scheduler: Callable[..., Any] | None = None) -> str:
-    """Write a Dataset and return its hash. An older store of the same kind is replaced once the new one is whole.
+@dataclass(frozen=True)
+class StorePlace:
+    """A store that this run may write."""
 
-    Dask-backed variables stream chunk by chunk, and keep their chunks; others may name theirs in `encoding`.
-    They run on `scheduler`, as from `Graph.scheduler`.
-    """
-    url = absolute(url)
-    check_replaceable(url, kind)
-    dataset, staged = _storable(dataset), url + PARTIAL
-    with locked(f"{url}.lock", url) as check_lock:
-        remove(staged)
-        try:
-            _write_arrays(dataset, staged, scheduler)
-            keys = sorted(key for key in _files(staged) if _ARRAY_FILE.fullmatch(key))
-            digest = write_record(staged, kind, keys)
-        except BaseException:
-            remove(staged)
-            raise
-        check_lock()
-        remove(url)
-        _move(staged, url, keys)
-    return digest
+    place: Place
+    kind: str
+
+    def write(self, dataset: xr.Dataset, scheduler: Scheduler | None = None, owner: str | None = None) -> str:
+        """Write a Dataset and return its hash. The older store stays whole until the new one is.
+
+        Dask-backed variables stream chunk by chunk, and keep their chunks; others may name theirs in `encoding`.
+        They run on `scheduler`, as from `Graph.scheduler`.
+        """
+        with self.place.staging() as stage:
+            if any(variable.chunks for variable in dataset.variables.values()):
+                stage.incoming = _stream(dataset, stage.new, scheduler, self.place.url)
+                root = read_bytes(join(stage.new, METADATA)) or b""
+                root, digest = with_record(root, self.kind, stage.incoming, owner)
+                files = {METADATA: root}
+            else:
+                files, digest = store_files(dataset, self.kind, owner)
+            listing = store_listing(self.place.url, self.kind)
+            self.place.replace(files, METADATA, listing, obsolete=listing, stage=stage)
+        return digest
+
+
+@contextmanager
+def claimed_store(
+    url: Location, kind: str, *, overwrite: bool = False, inputs: Iterable[object] = ()
+) -> Iterator[StorePlace]:
+    """Lock a store's place, and refuse before any work what could not be replaced at the end."""
+    with claimed(url, overwrite=overwrite, inputs=inputs) as place:
+        listing = store_listing(place.url, kind)
+        if not listing and set(list_names(place.url)).difference(NO_CONTENT):
+            raise InputError(
+                f"{redact(url)} exists, and is not a store of {kind}. Name the store itself, as in NAME.zarr."
+            )
+        place.check(listing, needed=listing)
+        yield StorePlace(place, kind)
+
+
+def write_store(
+    dataset: xr.Dataset, url: Location, kind: str, *, scheduler: Scheduler | None = None, overwrite: bool = False
+) -> str:
+    """Write a store, or replace an unchanged one of the same kind. Returns its hash."""
+    with claimed_store(url, kind, overwrite=overwrite) as store:
+        return store.write(dataset, scheduler)
+
+
+def remove_store(url: Location, kind: str, *, overwrite: bool = False) -> None:
+    """Delete a store's own files, as far as they are unchanged. Anything else stays."""
+    if listing := store_listing(absolute(url), kind):
+        with claimed(url, overwrite=overwrite) as place:
+            place.delete(listing, METADATA)
 
 
 def open_store(url: Location, kind: str, *, lazy: bool = True) -> xr.Dataset:
@@ -71,15 +112,36 @@ def check_store(url: Location, kind: str) -> str:
     return str(record["sha256"])
 
 
-def check_replaceable(url: Location, kind: str) -> None:
-    """Refuse to write over anything but a store of this kind, or the remains of one."""
-    ours = re.compile(r"(.+/)?(zarr\.json|(?<=/)c(\.\d+)*|\.DS_Store)(\.\w+\.partial)?")
-    try:
-        held = json.loads(read_bytes(join(url, METADATA)) or b"").get("attributes", {}).get(RECORD, {}).get("kind")
-    except ValueError:
-        held = kind
-    if held != kind or not all(map(ours.fullmatch, _files(url))):
-        raise InputError(f"{redact(url)} exists, and is not just a store of {kind}. Remove it or choose another name.")
+def store_listing(url: str, kind: str) -> dict[str, str]:
+    """The files that a store of ours says it has. Empty for anything else."""
+    attributes = read_json(join(url, METADATA)).get("attributes")
+    record = attributes.get(RECORD) if isinstance(attributes, dict) else None
+    if not isinstance(record, dict) or record.get("kind") != kind:
+        return {}
+    own = current_hashes(url, [METADATA]) if read_record(url) else {METADATA: UNPROVEN}
+    return safe_listing(record.get("files")) | own
+
+
+def store_files(dataset: xr.Dataset, kind: str, owner: str | None = None) -> tuple[dict[str, bytes], str]:
+    """A loaded Dataset as the files of a finished store, and the store's hash."""
+    buffers: dict[str, Any] = {}
+    _storable(dataset).to_zarr(MemoryStore(buffers), **_OPTIONS)
+    files = {key: buffer.to_bytes() for key, buffer in buffers.items()}
+    root, digest = with_record(files.pop(METADATA), kind, hashes_of(files), owner)
+    return files | {METADATA: root}, digest
+
+
+def _stream(dataset: xr.Dataset, folder: str, scheduler: Scheduler | None, name: str) -> dict[str, str]:
+    """Let tasks write the chunks, check that each one is there, and return the hashes of the arrays' files."""
+    _storable(dataset).to_zarr(zarr_store(folder), chunkmanager_store_kwargs={"scheduler": scheduler}, **_OPTIONS)
+    keys = [key for key in list_files(folder) if _ARRAY_FILE.fullmatch(key)]
+    chunks = Counter(key.partition("/")[0] for key in keys if not key.endswith(METADATA))
+    for variable in map(str, dataset.variables):
+        array = json.loads(read_bytes(join(folder, variable, METADATA)) or b"")
+        grid = zip(array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"], strict=True)
+        if chunks[variable] != math.prod(math.ceil(size / step) for size, step in grid):
+            raise OSError(f"Chunks written to {redact(name)} did not arrive. Do all workers share this file system?")
+    return current_hashes(folder, keys)
 
 
 def _storable(dataset: xr.Dataset) -> xr.Dataset:
@@ -98,31 +160,3 @@ def _storable(dataset: xr.Dataset) -> xr.Dataset:
         elif not variable.chunks and variable.nbytes <= _ONE_CHUNK_BYTES:
             variable.encoding["chunks"] = tuple(max(size, 1) for size in variable.shape)
     return dataset
-
-
-def _write_arrays(dataset: xr.Dataset, url: str, scheduler: Callable[..., Any] | None) -> None:
-    options: dict[str, Any] = {"zarr_format": 3, "consolidated": False, "write_empty_chunks": True}
-    (fs, path), is_lazy = locate(url), any(variable.chunks for variable in dataset.variables.values())
-    if is_lazy or "file" in fs.protocol:
-        dataset.to_zarr(zarr_store(url), chunkmanager_store_kwargs={"scheduler": scheduler}, **options)
-    else:  # Xarray would wait for a dozen requests for each variable in turn.
-        files: dict[str, Any] = {}
-        dataset.to_zarr(MemoryStore(files), **options)
-        fs.pipe({f"{path}/{key}": content.to_bytes() for key, content in files.items()})
-
-
-def _move(source: str, target: str, keys: list[str]) -> None:
-    """An object store cannot rename. It copies on the server, and the record goes last."""
-    (fs, old), new = locate(source), locate(target)[1]
-    if "file" in fs.protocol:
-        os.rename(old, new)
-        return
-    for names in (keys, [METADATA]):
-        fs.copy([f"{old}/{name}" for name in names], [f"{new}/{name}" for name in names])
-    remove(source)
-
-
-def _files(url: Location) -> set[str]:
-    fs, path = locate(url)
-    fs.invalidate_cache()
-    return {file[len(path) + 1 :] for file in fs.find(path)}

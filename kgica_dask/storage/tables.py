@@ -1,23 +1,18 @@
 """Writing tables that a spreadsheet cannot be made to run."""
 
-import os
 from typing import Any
 
-import fsspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgica_dask.storage.locations import Location
 
-
-def write_table(frame: pd.DataFrame, url: Location) -> None:
-    """Write a TSV without the index. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+def table_bytes(frame: pd.DataFrame) -> bytes:
+    """A TSV without the index. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     header = _cells(pd.Series(frame.columns, dtype=object)).to_pylist()
     columns = [_cells(column) for _, column in frame.items()]
     lines = pc.binary_join_element_wise(*columns, "\t", null_handling="replace").to_pylist() if columns else []
-    with fsspec.open(os.fspath(url), "wb") as file:
-        file.write("\n".join(["\t".join(header), *lines, ""]).encode())
+    return "\n".join(["\t".join(header), *lines, ""]).encode()
 
 
 def _cells(column: "pd.Series[Any]") -> Any:

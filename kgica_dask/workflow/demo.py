@@ -6,15 +6,22 @@ from tempfile import TemporaryDirectory
 
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution
-from kgica_dask.motifs.scan import scan_motifs
+from kgica_dask.motifs.scan import write_scan
+from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
 from kgica_dask.simulate.tumours import simulate_tumours
+from kgica_dask.storage.claim import Writer, claimed
+from kgica_dask.storage.locations import join, json_bytes, read_json
+from kgica_dask.storage.ownership import record_listing, sealed
+from kgica_dask.storage.staging import hashes_of
 from kgica_dask.wording import logger
-from kgica_dask.workflow.folder import run_analysis
+from kgica_dask.workflow.folder import write_result
 from kgica_dask.workflow.registry import find_analysis
 
 log = logger(__name__)
+
+_RECORD = "simulated.json"
 
 
 def run_demo(
@@ -25,22 +32,43 @@ def run_demo(
     report: bool = True,
     overwrite: bool = False,
 ) -> None:
-    """Write simulated inputs to `data` in a local folder, and the results to `rank`, `enrich` and `diagnose`."""
-    if "://" in os.fspath(out) or Path(out).is_file():
+    """Run ranking, motif enrichment and diagnosis on simulated data.
+
+    Parameters
+    ----------
+    out : path
+        A local folder. The inputs go to `data` in it, and the results to `rank`, `enrich` and `diagnose`.
+    seed : int, default 0
+        Root of every random stream, the simulation's too.
+    execution : Execution, optional
+        Threads, checkpoints and progress.
+    report : bool, default True
+        Write each result's report.html.
+    overwrite : bool, default False
+        Replace an earlier demo that was edited, or that has another seed.
+
+    Examples
+    --------
+    >>> run_demo("demo", report=False)
+    >>> open_result("demo/rank").attrs["summary"]["test_auc"] > 0.9
+    True
+    """
+    if "://" in os.fspath(out) or not os.fspath(out).strip():
         raise InputError("The demo needs a local folder for --out.")
     out, data = Path(out), Path(out, "data")
     _place_inputs(data, seed, overwrite)
+    writer = Writer(overwrite, "demo", inherits=True)
 
     def analyse(name: str, **inputs: Path) -> None:
-        arguments = {**inputs, "seed": seed}
-        result = run_analysis(name, arguments, out / name, execution=execution, report=report, overwrite=overwrite)
-        log.info("%s", find_analysis(name).headline(result))
+        analysis = find_analysis(name)
+        request = analysis.request.parse({**inputs, "seed": seed, "execution": execution})
+        log.info("%s", analysis.headline(write_result(analysis, request, out / name, writer, report=report)))
 
     log.info("== Ranking: 40 genes of a planted module are known. The test list holds the other 80.")
     analyse("rank", expression=data / "expression.tsv", known=data / "known.txt", test=data / "hidden.txt")
     log.info("\n== Motifs: the module's promoters carry the motif PLANTED.")
     store = out / "motifs.zarr"
-    scan_motifs(data / "promoters.fa", data / "motifs.jaspar", out=store, overwrite=overwrite, execution=execution)
+    write_scan(ScanRequest(data / "promoters.fa", data / "motifs.jaspar", execution=execution), store, writer)
     analyse("enrich", genes=out / "rank", motifs=store)
     log.info("\n== Diagnosis: the genes in markers.txt differ between normal and tumour samples.")
     analyse("diagnose", expression=data / "tumours.tsv", labels=data / "labels.tsv")
@@ -49,16 +77,15 @@ def run_demo(
 
 
 def _place_inputs(folder: Path, seed: int, overwrite: bool) -> None:
-    """The folder may hold the user's own files of these names, so a file that differs is not replaced unasked."""
     with TemporaryDirectory() as scratch:
         _simulate(Path(scratch), seed)
-        files = {folder / path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir())}
-    for path, content in files.items():
-        if path.exists() and path.read_bytes() != content and not overwrite:
-            raise InputError(f"{path} is not this demo's. Choose another folder, or pass --overwrite to replace it.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, content in files.items():
-        path.write_bytes(content)
+        files = {path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir())}
+    with claimed(folder, overwrite=overwrite) as place:
+        listing = record_listing(place.url, _RECORD)
+        if listing and not overwrite and read_json(join(place.url, _RECORD)).get("seed") != seed:
+            raise InputError(f"{folder} holds a demo with another seed. Choose another folder, or pass --overwrite.")
+        files[_RECORD] = json_bytes(sealed({"seed": seed, "files": hashes_of(files)}))
+        place.replace(files, _RECORD, listing, obsolete=listing)
 
 
 def _simulate(folder: Path, seed: int) -> None:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,7 +15,7 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.settings import ClusterSettings
 from kgica_dask.reading.text import read_text
 from kgica_dask.settings import Input, Request
-from kgica_dask.storage.locations import absolute, join, redact
+from kgica_dask.storage.locations import Location, absolute, join, redact
 from kgica_dask.storage.sources import is_file, suffix
 from kgica_dask.workflow.registry import find_request
 
@@ -47,30 +47,49 @@ class Job:
     name: str
     kind: str
     request: Request
+    out: str
+    report: bool
     needs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Batch:
-    name: str
+    source: str
     out: str
-    report: bool
     performance_report: bool
     checkpoints: str | None
     cluster: ClusterSettings
     jobs: list[Job]
 
 
-def read_batch(source: str | os.PathLike[str], *, workers: int | None = None, **changes: Any) -> Batch:
+class Changes(NamedTuple):
+    """What a caller gives in place of the file's own keys."""
+
+    out: Location | None = None
+    seed: int | None = None
+    report: bool | None = None
+    checkpoints: Location | None = None
+    cluster: ClusterSettings | Table | None = None
+    workers: int | None = None
+
+
+_NO_CHANGES = Changes()
+
+
+def read_batch(source: Location, changes: Changes = _NO_CHANGES) -> Batch:
     """Every key and value is checked here. Relative paths start at the file's folder."""
-    text, (folder, _, name) = read_text(source), absolute(source).rpartition("/")
+    text, folder = read_text(source), absolute(source).rpartition("/")[0]
     try:
         raw = tomllib.loads(text)
         _check_names(raw, _File.__struct_fields__, "key")
         if isinstance(raw.get("cluster"), dict):
             _check_names(raw["cluster"], ClusterSettings.__struct_fields__, "[cluster] key")
-        paths = {key: absolute(changes[key]) for key in ("out", "checkpoints") if key in changes}
-        file = msgspec.convert(raw | changes | paths, _File)
+        given = {key: value for key, value in changes._asdict().items() if value is not None}
+        workers = given.pop("workers", None)
+        paths = {key: absolute(given[key]) for key in ("out", "checkpoints") if given.get(key)}
+        file = msgspec.convert(raw | given | paths, _File)
+        if not file.out.strip():
+            raise InputError("'out' is empty. Name a folder.")
         if workers and file.cluster.kind != "scheduler":
             file.cluster = msgspec.convert(msgspec.structs.asdict(file.cluster) | {"workers": workers}, ClusterSettings)
         if file.performance_report and file.cluster.kind == "threads":
@@ -85,7 +104,7 @@ def read_batch(source: str | os.PathLike[str], *, workers: int | None = None, **
     except (InputError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise InputError(f"{redact(source)}: {error}".replace("`$.", "`").replace("`", "'")) from None
     checkpoints = file.checkpoints and _resolve(file.checkpoints, folder)
-    return Batch(name.partition("?")[0], out, file.report, file.performance_report, checkpoints, file.cluster, jobs)
+    return Batch(absolute(source), out, file.performance_report, checkpoints, file.cluster, jobs)
 
 
 class _Expander:
@@ -159,7 +178,9 @@ class _Expander:
             request = find_request(kind).parse(arguments)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        return Job(name, kind, request, tuple(links.values()))
+        return Job(
+            name, kind, request, join(self.out, name), self.file.report and kind != "motifs", tuple(links.values())
+        )
 
     def _input(self, key: str, value: Any) -> Any:
         """Gene names and the names of motif collections are not paths."""
@@ -171,11 +192,15 @@ class _Expander:
 
 
 def _is_path(text: str, resolved: str) -> bool:
-    return is_file(text) or os.path.isfile(resolved) or ("://" in resolved and suffix(text)[1:].isalpha())
+    """A bare name is a gene, whatever files lie beside the batch."""
+    has_extension = suffix(text)[1:].isalpha()
+    if "://" in resolved:
+        return is_file(text) or has_extension
+    return is_file(text) or ((has_extension or "/" in text) and os.path.exists(resolved))
 
 
 def _resolve(path: str, folder: str) -> str:
-    return absolute(path if "://" in path or path.startswith(("/", "~")) else join(folder, path))
+    return absolute(path if "://" in path or path.startswith("~") or os.path.isabs(path) else join(folder, path))
 
 
 def _as_table(value: Any, key: str) -> Table:

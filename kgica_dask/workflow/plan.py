@@ -21,10 +21,11 @@ from kgica_dask.motifs.scan import BLOCK_BASES
 from kgica_dask.reading.expression import read_expression
 from kgica_dask.reading.matrix import tile_shape
 from kgica_dask.reading.settings import ReadSettings
+from kgica_dask.storage.claim import Writer
 from kgica_dask.storage.locations import redact
 from kgica_dask.storage.store import open_store
-from kgica_dask.workflow.batch import is_done
-from kgica_dask.workflow.description import Job, read_batch
+from kgica_dask.workflow.description import Changes, Job, read_batch
+from kgica_dask.workflow.jobs import is_done
 
 _LIBRARIES_BYTES = 300e6
 _REPORT_BYTES = 1.5e6
@@ -55,7 +56,7 @@ class Plan:
 
 def plan_batch(source: str | os.PathLike[str], **changes: Any) -> Plan:
     """Read a batch's inputs for their sizes. Nothing is written, and no cluster is started."""
-    batch, sizes = read_batch(source, **changes), _Sizes()
+    batch, sizes = read_batch(source, Changes(**changes)), _Sizes()
     rows: dict[str, tuple[str, int, int, int]] = {}
     problems = {}
     for job in batch.jobs:
@@ -64,10 +65,10 @@ def plan_batch(source: str | os.PathLike[str], **changes: Any) -> Plan:
         except InputError as error:
             rows[job.name], problems[job.name] = ("fail", 0, 0, 0), redact(str(error))
             continue
-        if all(rows[name][0] == "skip" for name in job.needs) and is_done(batch, job):
+        if all(rows[name][0] == "skip" for name in job.needs) and is_done(job, Writer()):
             rows[job.name] = ("skip", 0, 0, 0)
         else:
-            disk = cost.disk + _REPORT_BYTES * (batch.report and job.kind != "motifs")
+            disk = cost.disk + _REPORT_BYTES * job.report
             rows[job.name] = ("run", math.ceil(cost.tasks), int(_LIBRARIES_BYTES + cost.memory), int(disk))
     return Plan(pd.DataFrame.from_dict(rows, "index", columns=["action", "tasks", "memory", "disk"]), problems)
 

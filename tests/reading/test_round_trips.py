@@ -19,7 +19,7 @@ from kgica_dask.genes.lists import read_gene_list, read_gene_sets
 from kgica_dask.reading import blocks, limits
 from kgica_dask.reading.samples import read_labels, read_sample_sheet
 from kgica_dask.reading.text import split_lines
-from kgica_dask.storage.tables import write_table
+from kgica_dask.storage.tables import table_bytes
 
 NAMES = st.from_regex(r"[A-Z]{1,3}[0-9]{1,3}([-_.é][a-z0-9])?", fullmatch=True).filter(lambda name: name != "V1")
 AWKWARD = st.from_regex(r"g[0-9][ ,;\"'é]?[a-z]", fullmatch=True)
@@ -155,7 +155,7 @@ def test_sheets_join_by_name(orders):
 )
 def test_tables_read_back(rows):
     frame = pd.DataFrame([(f"g{text}", *rest) for text, *rest in rows], columns=list("abcd"))
-    write_table(frame, "memory://t.tsv")
+    fsspec.filesystem("memory").pipe("t.tsv", table_bytes(frame))
     back = pd.read_csv("memory://t.tsv", sep="\t", converters={"b": lambda cell: float(cell or "nan")})
     pd.testing.assert_frame_equal(back, frame, check_exact=True)
 
@@ -163,7 +163,7 @@ def test_tables_read_back(rows):
 def test_tables_hold_no_formula():
     names = ["=1+1", "@SUM(A1)", "+cmd", "-2+3", " =x", "-", "-1.5", "007", "a=b"]
     with tempfile.TemporaryDirectory() as folder:
-        write_table(pd.DataFrame({"=head": names, "score": -1.5}), path := Path(folder, "t.tsv"))
+        (path := Path(folder, "t.tsv")).write_bytes(table_bytes(pd.DataFrame({"=head": names, "score": -1.5})))
         rows = [line.split("\t") for line in path.read_text().splitlines()]
     assert [row[0] for row in rows] == ["'=head", *("'" + name for name in names[:5]), *names[5:]]
     assert rows[1][1] == "-1.5"

@@ -8,7 +8,7 @@ import pytest
 
 from kgica_dask import InputError, rank_genes, run_batch
 from kgica_dask.workflow.batch import read_status
-from kgica_dask.workflow.description import read_batch
+from kgica_dask.workflow.description import Changes, read_batch
 from kgica_dask.workflow.plan import plan_batch
 from tests.workflow.inputs import BATCH, write_inputs
 
@@ -151,7 +151,7 @@ def test_paths_start_at_the_file_and_names_stay_names(tmp_path):
         "matrices.jaspar", "JASPAR2024:fungi"
     )
     (tmp_path / "batch.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    motifs, rank, *_ = read_batch(tmp_path / "batch.toml", seed=3).jobs
+    motifs, rank, *_ = read_batch(tmp_path / "batch.toml", Changes(seed=3)).jobs
     assert motifs.request.matrices == "JASPAR2024:fungi"
     assert rank.request.known == [f"{tmp_path}/a.txt", "CLN2", "s3://lab/b.gmt#SET"]
     assert rank.request.seed == 3

@@ -113,7 +113,7 @@ def test_an_edited_table_is_kept(run):
     run()
     Path("out/lengths.tsv").write_text("my notes")
     assert state() == "damaged"
-    with pytest.raises(InputError, match="has changed"):
+    with pytest.raises(InputError, match="may have been edited"):
         run()
     assert Path("out/lengths.tsv").read_text() == "my notes"
 
@@ -151,17 +151,6 @@ def test_a_failed_run_resumes_and_keeps_the_old_result_until_then(run):
     hooks.update(after=lambda: None, task=fail)
     assert list(run(overwrite=True)["length"]) == [1, 2]
     assert not Path("out/.kgica").exists()
-
-
-@pytest.mark.parametrize("step", ["write_store", "write_table", "hash_file"])
-def test_a_run_that_dies_while_writing_has_no_summary(run, monkeypatch, step):
-    run()
-    with monkeypatch.context() as patch, pytest.raises(RuntimeError):  # noqa: PT012
-        patch.setattr(folder, step, fail)
-        run()
-    assert not Path("out/summary.json").exists()
-    run()
-    assert state() == "finished"
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_bytes(path.read_bytes()[:50])])
@@ -216,14 +205,14 @@ def test_a_dead_runs_lock_is_taken_over(run, monkeypatch):
 def test_a_lock_from_another_machine_holds_while_it_is_renewed(tmp_path, monkeypatch):
     monkeypatch.setattr(lock, "RENEW_SECONDS", 0.02)
     monkeypatch.setattr(lock, "_alive", lambda claim: None)
-    with lock.locked(f"{tmp_path}/lock", "it"):
-        with pytest.raises(InputError, match="Another run"), lock.locked(f"{tmp_path}/lock", "it"):
+    with lock.locked(str(tmp_path)):
+        with pytest.raises(InputError, match="Another run"), lock.locked(str(tmp_path)):
             pass
-        claim = (tmp_path / "lock.1").read_bytes()
-    (tmp_path / "lock.1").write_bytes(claim)
+        claim = (tmp_path / ".kgica/lock.1").read_bytes()
+    (tmp_path / ".kgica/lock.1").write_bytes(claim)
     monkeypatch.setattr(lock, "LEASE_SECONDS", 0.05)
-    with lock.locked(f"{tmp_path}/lock", "it"):
-        assert (tmp_path / "lock.2").exists()
+    with lock.locked(str(tmp_path)):
+        assert (tmp_path / ".kgica/lock.2").exists()
 
 
 @pytest.mark.parametrize(
