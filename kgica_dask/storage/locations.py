@@ -34,6 +34,9 @@ def locate(url: Location) -> tuple[Any, str]:
     except (ImportError, ValueError) as error:
         if os.fspath(url).startswith("s3://"):
             import_extra("s3fs", "s3")
+        if os.fspath(url).startswith(("http://", "https://")):
+            import_extra("aiohttp", "http")
+            import_extra("requests", "http")
         raise InputError(f"Cannot use {redact(url)}: {error}") from None
     return fs, path.rstrip("/") or "/"
 

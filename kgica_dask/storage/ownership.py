@@ -85,7 +85,7 @@ def sealed(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def is_sealed(content: Mapping[str, Any]) -> bool:
-    return content.get(SEAL) == sealed(content)[SEAL]
+    return bool(content.get(SEAL) == sealed(content)[SEAL])
 
 
 def record_listing(folder: str, name: str) -> dict[str, str]:
