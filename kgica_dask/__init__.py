@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from kgica_dask.diagnosis.predict import predict_diagnosis as predict_diagnosis
     from kgica_dask.errors import InputError as InputError
     from kgica_dask.execution.graph import Execution as Execution
+    from kgica_dask.expression.importing import import_expression as import_expression
+    from kgica_dask.expression.source import read_expression as read_expression
     from kgica_dask.motifs.enrich import enrich_motifs as enrich_motifs
     from kgica_dask.motifs.scan import scan_motifs as scan_motifs
     from kgica_dask.ranking.rank import rank_genes as rank_genes
     from kgica_dask.ranking.screen import screen_gene_sets as screen_gene_sets
-    from kgica_dask.reading.expression import import_expression as import_expression
-    from kgica_dask.reading.expression import read_expression as read_expression
     from kgica_dask.report.page import write_report as write_report
     from kgica_dask.timecourse.analysis import analyse_timecourse as analyse_timecourse
     from kgica_dask.workflow.batch import read_status as read_status
@@ -34,11 +34,11 @@ _PUBLIC = {
     "analyse_timecourse": "timecourse.analysis",
     "enrich_motifs": "motifs.enrich",
     "fit_diagnosis": "diagnosis.fit",
-    "import_expression": "reading.expression",
+    "import_expression": "expression.importing",
     "open_result": "analysis",
     "predict_diagnosis": "diagnosis.predict",
     "rank_genes": "ranking.rank",
-    "read_expression": "reading.expression",
+    "read_expression": "expression.source",
     "read_status": "workflow.batch",
     "run_analysis": "workflow.folder",
     "run_batch": "workflow.batch",

@@ -21,7 +21,7 @@ def import_(request: ReadRequest, store: Store, run: WriteOptions) -> None:
     """
     import dask
 
-    from kgica_dask.reading.expression import import_matrix
+    from kgica_dask.expression.importing import import_matrix
     from kgica_dask.storage.locations import redact
 
     with messages(run.quiet), dask.config.set(num_workers=run.workers):

@@ -21,9 +21,9 @@ from kgica_dask.diagnosis.preprocessing import Preprocessing, by_gene
 from kgica_dask.diagnosis.settings import NO_PATIENTS, FitRequest
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression.scale import decide_scale
+from kgica_dask.expression.source import read_matrix, sample_annotations
 from kgica_dask.genes.identifiers import index_genes
 from kgica_dask.numeric.arrays import Integers
-from kgica_dask.reading.expression import read_matrix, sample_annotations
 from kgica_dask.reading.samples import read_labels, read_sample_sheet
 from kgica_dask.reading.text import is_workbook
 from kgica_dask.storage.sources import split_part

@@ -11,10 +11,10 @@ from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
 from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression.scale import decide_scale
+from kgica_dask.expression.source import read_matrix
 from kgica_dask.genes.identifiers import IdMapSource, index_genes
 from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Doubles, Floats
-from kgica_dask.reading.expression import read_matrix
 from kgica_dask.reading.samples import read_labels
 from kgica_dask.wording import logger
 

@@ -1,6 +1,6 @@
 """From a matrix as stored to the matrix that an analysis sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,17 +14,18 @@ from numpy.typing import NDArray
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression import scale as scales
 from kgica_dask.expression.settings import InputSettings, Scale
+from kgica_dask.expression.source import ExpressionSource, read_matrix
 from kgica_dask.genes.identifiers import GeneIndex, IdMapSource, Match, find_dates, index_genes
 from kgica_dask.genes.lists import GeneSource, read_gene_list
-from kgica_dask.reading.expression import KIND, ExpressionSource, read_matrix
-from kgica_dask.reading.matrix import tile_shape
+from kgica_dask.numeric.arrays import Doubles
+from kgica_dask.reading.columns import trait_of
+from kgica_dask.reading.matrix import KIND, sample_annotations, tile_shape
 from kgica_dask.wording import logger
 
 log = logger(__name__)
 
 EAGER_CELLS = 50_000_000
 """A store with more cells than this stays lazy."""
-_TALLIES = ("__", "N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Expression:
     scale: Scale
     notes: list[str]
     """What was decided and left out, in sentences. They have been logged."""
+    library_sizes: Doubles | None = None
+    """For counts, each sample's size as it was used to normalise."""
+    traits: dict[str, Doubles] = field(default_factory=dict)
+    """By row: `length` and `gc` where the input has them, and for counts `zero_share`. NaN where unknown."""
+    steps: list[str] = field(default_factory=list)
+    """What was done to the values, in order, as sentences for a paper's methods."""
 
     def match_genes(self, source: GeneSource, what: str = "Known genes") -> Match:
         """Read a gene list and find its rows. Logs and notes what became of the names; no match is an error."""
@@ -73,9 +80,9 @@ def prepare_expression(
     scale = scales.decide_scale(values) if settings.scale == "auto" else settings.scale
     how = "taken as" if settings.scale == "auto" else "given as"
     notes.append(f"The values are {how} {scales.DESCRIPTIONS[scale]}.")
-    if scale == "counts" and (tallies := [at for at, name in enumerate(ids) if name.startswith(_TALLIES)]):
-        values = values * ~np.isin(np.arange(len(ids)), tallies)[:, None]
-        notes.append(f"Left out tallies of unassigned reads: {listing(ids[tallies])}.")
+    steps = [f"Values were taken as {scales.DESCRIPTIONS[scale]}."]
+    if settings.scale != "log":
+        values = scales.mask_undetected(values, scale)
     sizes = scales.library_sizes(values) if scale == "counts" else None
     _check_samples(values, sizes, stored["sample"].values)
     keep = _measured(values) if sizes is None else scales.expressed_genes(values, settings.min_count, sizes)
@@ -88,6 +95,14 @@ def prepare_expression(
     if sizes is not None and (effective := scales.effective_sizes(values, sizes)) is not None:
         sizes = effective
         notes.append("Library sizes were corrected for composition by the median of ratios.")
+        steps.append(notes[-1])
+    traits = {
+        trait: each.values
+        for key, each in stored.coords.items()
+        if each.dtype.kind == "f" and (trait := trait_of(str(key)))
+    }
+    if sizes is not None:
+        traits["zero_share"] = scales.computed((values == 0).mean(axis=1))[0]
     values = scales.to_log(values, scale, sizes)
 
     labels = np.array(index.labels, dtype=object)
@@ -105,12 +120,22 @@ def prepare_expression(
     index.move_rows(row)
 
     values = _adjust(values[order], settings, notes)
-    prepared = xr.DataArray(values, {"gene": ids[order], "sample": stored["sample"].values}, ("gene", "sample"), KIND)
+    prepared = xr.DataArray(values, {"gene": ids[order]}, ("gene", "sample"), KIND)
+    prepared.coords.update({key: ("sample", each) for key, each in sample_annotations(stored).items()})
     if index.symbols and any(index.symbols):
         prepared.coords["symbol"] = ("gene", np.array(index.symbols, dtype=object)[order])
     for note in notes:
         log.info("%s", note)
-    return Expression(prepared, index.groups(order), index, scale, [*stored.attrs["notes"], *notes])
+    return Expression(
+        prepared,
+        index.groups(order),
+        index,
+        scale,
+        [*stored.attrs["notes"], *notes],
+        sizes,
+        {key: each[order] for key, each in traits.items()},
+        steps,
+    )
 
 
 def _measured(values: Any) -> NDArray[np.bool_]:

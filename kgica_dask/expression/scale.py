@@ -34,15 +34,16 @@ def decide_scale(values: Array) -> Scale:
     """Judge by shares of the first samples' cells, so that neither an outlier nor the order of rows decides."""
     cells = np.asarray(values[:, :JUDGED_SAMPLES])
     present = max(cells.size - int(np.count_nonzero(np.isnan(cells))), 1)
-    tests = (cells < 0, cells == 0, cells < 1, cells > 30, cells > 50, cells == np.rint(cells))
-    negative, zero, small, large, huge, whole = (np.count_nonzero(test) / present for test in tests)
+    tests = (cells < 0, cells == 0, cells < 1, cells > 30, cells > 50, cells > 1000, cells == np.rint(cells))
+    negative, zero, small, large, huge, vast, whole = (np.count_nonzero(test) / present for test in tests)
+    if negative == 0 and vast > (1 - zero) / 2 and (vast + zero > 0.99 or (zero and _has_gap(cells))):
+        return "intensity"  # Wherever counts have zeros they have ones and twos, and a mass spectrometer has none.
     if negative == 0 and whole == 1 and (large > 0 or zero > 0.3):
         # Rounded intensities are whole numbers too, but have no cells near zero and are scaled to like totals.
         totals = np.nansum(cells, axis=0, dtype=np.float64)
         return "counts" if np.nanmin(cells) < 10 or totals.max() > 1.5 * totals.min() else "intensity"
-    if negative + zero == 0 and 0.25 < small < 0.85 and large < 0.005:
-        # Logged abundances may gather around 1 too, but base 2 piles them up near zero and base 10 stays under 8.
-        if np.nanmax(cells) > (8 if np.count_nonzero(cells < 0.1) < 0.02 * present else 25):
+    if negative == 0 and zero < 0.001 and 0.25 < small < 0.85 and large < 0.005:
+        if _are_ratios(cells[cells > 0]):
             return "ratio"
     elif negative == 0 and small > 0.3 and 0.0001 < huge < large < 0.005:
         return "abundance"  # Weakly expressed genes, such as lncRNAs, still have a tail that no log has.
@@ -54,6 +55,32 @@ def decide_scale(values: Array) -> Scale:
     if negative == 0 and zero > 0.01 and (depth > 3e6 or whole - zero > (1 - zero) / 2):
         return "counts"
     return "abundance" if negative == 0 and small > 0.05 else "intensity"
+
+
+def _are_ratios(cells: Array) -> bool:
+    """Whether positive values around 1 are unlogged ratios, and not logged abundances."""
+    # Logs to base 2 pile up near zero, and those to base 10 stay under 8.
+    if cells.max() > (8 if np.mean(cells < 0.1) < 0.02 else 25):
+        return True
+    lowest, low, middle, high = np.log2(np.quantile(cells, [0.01, 0.1, 0.5, 0.9]))
+    is_centred = abs(middle) < 0.4
+    # As many ratios are doubled as are halved, and they thin out where logged abundances meet a floor.
+    is_even = high - middle > 0.6 * (middle - low)
+    has_tail = low - lowest > 0.4 * (middle - low)
+    return bool(is_centred and is_even and has_tail)
+
+
+def _has_gap(cells: Array) -> bool:
+    """Whether next to nothing lies between 0 and 10, though much lies above."""
+    return bool(1000 * np.count_nonzero((cells != 0) & (cells < 10)) < np.count_nonzero(cells >= 10))
+
+
+def mask_undetected(values: Array, scale: Scale) -> Array:
+    """Make zeros missing where they stand far below every value, as in proteomics: there 0 means not detected."""
+    if scale not in ("intensity", "log"):
+        return values
+    cells = np.asarray(values[:, :JUDGED_SAMPLES])
+    return np.where(values == 0, np.nan, values) if (cells == 0).any() and _has_gap(cells) else values
 
 
 def library_sizes(counts: Array) -> NDArray[np.float64]:

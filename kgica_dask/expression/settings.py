@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from kgica_dask.reading.id_maps import IdMapSource
 
 IdMapInput = Annotated[
-    "IdMapSource | None", Input("Probes or aliases to genes: a table or a GEO platform file.", "TABLE")
+    "IdMapSource | None", Input("Probes or aliases to genes: a table or a GEO platform file.", "TABLE", many=True)
 ]
 Scale = Literal["counts", "abundance", "intensity", "ratio", "log"]
 

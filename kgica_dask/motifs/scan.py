@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from kgica_dask.analysis import describe
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Execution, Graph
+from kgica_dask.expression.source import ExpressionSource, read_expression
 from kgica_dask.keywords import keywords_of
 from kgica_dask.motifs.annotation import read_annotation
 from kgica_dask.motifs.kernels.scanning import UNKNOWN, Scanner, build_scanner, encode, score_sequences
@@ -22,7 +23,6 @@ from kgica_dask.motifs.promoters import cut_promoters, read_promoters
 from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.motifs.variables import VARIABLES
 from kgica_dask.numeric.random import batches
-from kgica_dask.reading.expression import ExpressionSource, read_expression
 from kgica_dask.storage import checkpoints
 from kgica_dask.storage.claim import Writer
 from kgica_dask.storage.locations import Location, absolute, name_of

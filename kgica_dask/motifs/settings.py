@@ -11,10 +11,10 @@ from kgica_dask.settings import Control, Input, Request
 if TYPE_CHECKING:
     import xarray as xr
 
+    from kgica_dask.expression.source import ExpressionSource
     from kgica_dask.genes.lists import GeneSource
     from kgica_dask.motifs.matrices import MatrixSource
     from kgica_dask.motifs.promoters import PromoterSource
-    from kgica_dask.reading.expression import ExpressionSource
     from kgica_dask.storage.locations import Location
 
 Positive = Annotated[int, Meta(ge=1)]

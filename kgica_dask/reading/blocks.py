@@ -1,18 +1,20 @@
 """The rows under a header, as blocks of ids and numbers."""
 
 import re
+from collections import deque
 from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError
 from kgica_dask.reading.cells import MISSING, to_number
-from kgica_dask.reading.delimited import IGNORED, QUOTED_LINES, TEXT, parse_lines
 from kgica_dask.reading.formats import read_declared
 from kgica_dask.reading.layout import Layout, find_layout
 from kgica_dask.reading.limits import LARGEST_VALUE, LONGEST_LINE, check_size
@@ -21,14 +23,18 @@ from kgica_dask.reading.text import NOT_TEXT, Rows, find_delimiter, is_binary, s
 
 BLOCK_CHARACTERS = 2**23
 HEAD_LINES = 200
-_MISSING = np.array([int.from_bytes(word.encode()) for word in MISSING])
+_QUOTED_LINES = 50
+"""The most lines that a quoted cell may span."""
+_PARSERS = 2
+_COMMENTS = ("# ", "!", "```")
 
 
 @dataclass(frozen=True)
 class Block:
     """A row for each line. Lines without data have no id and no values."""
 
-    texts: dict[str, NDArray[np.object_]]
+    texts: dict[int, NDArray[np.object_]]
+    """By the column's position."""
     values: NDArray[Any]
 
 
@@ -45,14 +51,18 @@ def read_blocks(file: IO[str], settings: ReadSettings, name: str, dtype: Any) ->
 
     def blocks() -> Generator[Block]:
         line = len(preamble) + layout.first_row + 1
-        data, lines = _read_lines(file, "".join(head[layout.first_row :]))
-        # The next block is read and decompressed while this one is parsed.
-        with ThreadPoolExecutor(1) as reader:
-            while data:
-                ahead = reader.submit(_read_lines, file)
-                yield _parse(data, range(line, line + lines), layout, delimiter, dtype)
-                line += lines
-                data, lines = ahead.result()
+        unread = "".join(head[layout.first_row :])
+        pending: deque[Future[Block]] = deque()
+        # Blocks are parsed while the next is read and decompressed.
+        with ThreadPoolExecutor(_PARSERS) as parsers:
+            while data := _read_lines(file, unread):
+                lines = range(line, line + np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                pending.append(parsers.submit(_parse, data, lines, layout, delimiter, dtype))
+                line, unread = lines.stop, ""
+                if len(pending) > _PARSERS:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
 
     return layout, blocks()
 
@@ -70,8 +80,8 @@ def read_head(file: IO[str], name: str) -> tuple[list[str], list[str]]:
         bare = line.lstrip('" ')
         is_comment = not bare.strip('"\t\n,; ') or bare.startswith(("#", "!", "^", "%%", "sep=", "```"))
         in_geo = (in_geo or bare.startswith(("!Series_", "^"))) and "_table_begin" not in bare[:40]
-        if in_geo and not (head or is_comment or bare.startswith("ID")):
-            preamble[-1] = f"{preamble[-1].rstrip()} {line}"  # Submitters' prose has line breaks in it.
+        if in_geo and not head and preamble and _continues(preamble[-1], line, is_comment=is_comment):
+            preamble[-1] = f"{preamble[-1].rstrip()} {line}"
         elif head or not is_comment:
             head.append(line)
             # GCT files may have many rows of annotations before the first gene.
@@ -81,70 +91,125 @@ def read_head(file: IO[str], name: str) -> tuple[list[str], list[str]]:
     return preamble, head
 
 
+def _continues(before: str, line: str, *, is_comment: bool) -> bool:
+    """Whether a line above a GEO table is the rest of the one before. Submitters' text has line breaks in it."""
+    is_in_quotes = before.count('"') % 2 == 1 and not line.startswith(("!", "^"))
+    return is_in_quotes or not (is_comment or line.lstrip('" ').startswith("ID"))
+
+
 def _is_header(comment: str, head: list[str], delimiter: str) -> bool:
     """Whether the last comment is the header, as in `#gene,a,b`."""
     names, first = (split_lines([line], delimiter)[0] for line in (comment, "".join(head[:1])))
     return len(names) == len(first) > 1 and all(names[1:]) and to_number(first[-1], ".") is not None
 
 
-def _read_lines(file: IO[str], before: str = "") -> tuple[bytes, int]:
-    """About a block of whole records, and its number of lines."""
+def _read_lines(file: IO[str], before: str) -> bytes:
+    """About a block of whole records."""
     parts = [before, file.read(BLOCK_CHARACTERS), file.readline(LONGEST_LINE)]
     if any('"' in part for part in parts) and sum(part.count('"') for part in parts) % 2:
-        for line in islice(file, QUOTED_LINES):
+        for line in islice(file, _QUOTED_LINES):
             parts.append(line)
             if line.count('"') % 2:
                 break
     data = "".join(parts).encode()
-    data += b"\n" if data[-1:] not in (b"", b"\n") else b""
-    return data, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    return data if data[-1:] in (b"", b"\n") else data + b"\n"
 
 
 def _parse(data: bytes, lines: range, layout: Layout, delimiter: str, dtype: Any) -> Block:
-    slots = np.full(layout.width, IGNORED)
-    slots[layout.samples], slots[[*layout.texts.values()]] = np.arange(len(layout.samples)), TEXT
-    values, plain = np.empty((len(lines), len(layout.samples))), np.empty(len(lines), bool)
-    joined = np.empty(len(data) + len(lines) * len(layout.texts), np.uint8)
-    marks = ord(delimiter), ord(layout.mark or ".")
-    used = parse_lines(np.frombuffer(data, np.uint8), *marks, slots, _MISSING, values, joined, plain)
-    cells = [*map(str.strip, joined[:used].tobytes().decode().split("\n"))][:-1]
-    keys = sorted(layout.texts, key=layout.texts.__getitem__)
-    texts = {key: np.array(cells[at :: len(keys)], object) for at, key in enumerate(keys)}
-    if len(odd := np.flatnonzero(~plain)):
-        each = data.split(b"\n")
-        rows = split_lines([each[at].decode() for at in odd], delimiter)
-        rest = parse_rows(rows, odd + lines.start, layout, dtype)
-        values[odd] = rest.values
-        for key in keys:
-            texts[key][odd] = rest.texts[key]
-    return Block(texts, values.astype(dtype, copy=False))
+    """Arrow reads the plain lines. What it cannot is read cell by cell, which also names any fault."""
+    odd_lines: dict[int, str] = {}
+
+    def set_aside(row: Any) -> str:
+        odd_lines[row.number - 1] = row.text
+        return "skip"
+
+    try:
+        table = _read_plain_lines(data, layout, delimiter, set_aside)
+    except pa.ArrowInvalid:
+        table = None
+    # A quote that spans lines may be one that was never closed.
+    if table is not None and len(table) + len(odd_lines) == len(lines):
+        block = _as_block(table, layout, dtype)
+        if not (np.abs(block.values) > LARGEST_VALUE).any():
+            return _with_odd_lines(block, odd_lines, lines, layout, delimiter)
+    return parse_rows(split_lines(data.decode().split("\n")[:-1], delimiter), lines, layout, dtype)
+
+
+def _read_plain_lines(data: bytes, layout: Layout, delimiter: str, set_aside: Any) -> Any:
+    names = [*map(str, range(layout.width))]
+    types = {names[at]: pa.float64() for at in layout.samples} | {names[at]: pa.string() for at in (0, *layout.texts)}
+    types |= {names[0]: pa.float64()} if layout.samples[0] == 0 else {}
+    return pa.csv.read_csv(
+        pa.BufferReader(data),
+        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, invalid_row_handler=set_aside),
+        pa.csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=sorted(MISSING),
+            decimal_point=layout.mark or ".",
+        ),
+    )
+
+
+def _as_block(table: Any, layout: Layout, dtype: Any) -> Block:
+    values = np.empty((len(table), len(layout.samples)), dtype)
+    for batch in table.select([*map(str, layout.samples)]).combine_chunks().to_batches():
+        with np.errstate(over="ignore"):
+            values[:] = batch.to_tensor(null_to_nan=True).to_numpy()
+    texts = {at: np.array([*map(str.strip, table[str(at)].to_pylist())], object) for at in layout.texts}
+    if layout.samples[0] > 0:
+        comments = [at for at, cell in enumerate(table["0"].to_pylist()) if cell.startswith(_COMMENTS)]
+        values[comments] = np.nan
+        for cells in texts.values():
+            cells[comments] = ""
+    return Block(texts, values)
+
+
+def _with_odd_lines(block: Block, odd_lines: dict[int, str], lines: range, layout: Layout, delimiter: str) -> Block:
+    """Put the lines with another number of cells back in their places."""
+    if not odd_lines:
+        return block
+    rows = [split_lines([text], delimiter)[0] for text in odd_lines.values()]
+    odd = parse_rows(rows, [lines[at] for at in odd_lines], layout, block.values.dtype)
+    places = [at - earlier for earlier, at in enumerate(odd_lines)]
+    texts = {at: np.insert(cells, places, odd.texts[at]) for at, cells in block.texts.items()}
+    return Block(texts, np.insert(block.values, places, odd.values, axis=0))
 
 
 def parse_rows(rows: Rows, lines: Iterable[int], layout: Layout, dtype: Any) -> Block:
     """Read cells one by one, allowing what can be allowed and naming the place of anything else."""
-    texts = {key: np.full(len(rows), "", object) for key in layout.texts}
+    texts = {at: np.full(len(rows), "", object) for at in layout.texts}
     values = np.full((len(rows), len(layout.samples)), np.nan, dtype)
-    needed = max(layout.samples[-1], layout.texts["id"]) + 1
     for number, (line, row) in enumerate(zip(lines, rows, strict=True)):
-        if not any(row) or row[0].startswith(("# ", "!", "```")):
+        if not any(row) or row[0].startswith(_COMMENTS):
             continue
-        # A lone cell is a footnote, unless it is a whole row with another separator.
-        has_values = any(row[1:]) or len(re.findall(r"[ ,;]-?[\d.]+(?=[ ,;]|$)", row[0])) >= max(3, len(layout.samples))
-        if (len(row) < needed and has_values and not (layout.trimmed and len(row) > 1)) or any(row[layout.width :]):
-            raise InputError(
-                f"{layout.name}, line {line} ({row[0]}): {len(row)} cells, where other rows have {layout.width}. "
-                "The file is cut short, or a separator is missing or stray."
-            )
+        _check_length(row, line, layout)
         row = row + [""] * (layout.width - len(row))
         numbers = [to_number(row[at], layout.mark) for at in layout.samples]
         for at, value in zip(layout.samples, numbers, strict=True):
             if value is None or abs(value) > LARGEST_VALUE:
-                place = f"{layout.name}, line {line}, row {row[layout.texts['id']]}, column {layout.heads[at]}"
+                place = f"{layout.name}, line {line}, row {row[layout.ids or 0]}, column {layout.heads[at]}"
                 raise bad_cell(place, row[at], value)
         values[number] = numbers
-        for key, at in layout.texts.items():
-            texts[key][number] = row[at]
+        for at in layout.texts:
+            texts[at][number] = row[at]
     return Block(texts, values)
+
+
+def _check_length(row: list[str], line: int, layout: Layout) -> None:
+    is_short = len(row) <= max(layout.samples[-1], layout.ids or 0)
+    if is_short and len(row) > 1:
+        is_short = any(row[1:]) and not layout.trimmed
+    elif is_short:
+        # A lone cell is a footnote, unless it is a whole row with another separator.
+        n_numbers = len(re.findall(r"[ ,;]-?[\d.]+(?=[ ,;]|$)", row[0]))
+        is_short = n_numbers >= max(3, len(layout.samples))
+    if is_short or any(row[layout.width :]):
+        raise InputError(
+            f"{layout.name}, line {line} ({row[0]}): {len(row)} cells, where other rows have {layout.width}. "
+            "The file is cut short, or a separator is missing or stray."
+        )
 
 
 def bad_cell(place: str, cell: str, number: float | None) -> InputError:

@@ -39,6 +39,11 @@ def kind_of(cell: str) -> Kind:
     return Kind.MISSING if cell in MISSING else Kind.NUMBER if _NUMBER.fullmatch(cell) else Kind.TEXT
 
 
+def is_number_list(cell: str) -> bool:
+    """Whether a cell holds several numbers, as MaxQuant's `5;2` does."""
+    return kind_of(cell) == Kind.TEXT and bool(re.fullmatch(r"-?[\d.]+([;,|] ?-?[\d.]+)+", cell))
+
+
 def to_number(cell: str, mark: str | None) -> float | None:
     """The cell's value, NaN if it is missing, or None if it is no number. Thousands need a known decimal mark."""
     if cell in MISSING:

@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 from kgica_dask.errors import InputError
 from kgica_dask.reading.cells import MISSING, Kind, kind_of
+from kgica_dask.reading.columns import counts_rows
 from kgica_dask.reading.text import Rows, split_lines
 
 Annotations = dict[str, list[str]]
@@ -37,7 +39,7 @@ def read_declared(rows: Rows, preamble: Sequence[str], name: str) -> Declared:
             "a platform file can serve as --id-map."
         )
     if marks and marks[0].startswith("%%matrixmarket"):
-        raise InputError(f"{name} is a Matrix Market file, which has no gene names. Save the data as h5ad.")
+        raise InputError(f"{name} is a Matrix Market file, which has no gene names. Give the 10x folder that holds it.")
     if {"!series_matrix_table_begin", "!dataset_table_begin"} & set(marks):
         if not any(rows[1:]):
             raise InputError(
@@ -66,7 +68,10 @@ def _gct(rows: Rows) -> Declared:
         or Kind.TEXT in map(kind_of, row[1 + gene_fields :])
     ]
     first_column = 1 + gene_fields if sample_fields or len(" ".join(rows[0]).split()) > 2 else 1
-    return Declared(1, 2 + max(true, default=0), first_column, 0, n_genes)
+    first_row = 2 + max(true, default=0)
+    # GTEx numbers its rows under `id`, and has the genes' ids beside that.
+    is_numbered = counts_rows([row[0] for row in rows[first_row:] if row]) and first_column > 1
+    return Declared(1, first_row, first_column, None if is_numbered else 0, n_genes)
 
 
 def geo_annotations(lines: Sequence[str]) -> dict[str, dict[str, str]]:
@@ -82,7 +87,10 @@ def geo_annotations(lines: Sequence[str]) -> dict[str, dict[str, str]]:
                 if wanted[1] != "characteristics" or not colon:
                     label, value = wanted[1], cell
                 if value:
-                    found[label + (wanted[3] or "")].setdefault(sample, value.strip())
+                    label += wanted[3] or ""
+                    # A sample may have a characteristic twice. Its second value goes under `label.1`.
+                    labels = (f"{label}.{number}" if number else label for number in count())
+                    found[next(each for each in labels if sample not in found[each])][sample] = value.strip()
     subset: dict[str, str] = {}
     for line in lines:
         key, _, value = (part.strip() for part in line.partition("="))

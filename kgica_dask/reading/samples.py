@@ -11,7 +11,7 @@ import pandas as pd
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.reading.blocks import read_head
-from kgica_dask.reading.expression import read_expression, sample_annotations
+from kgica_dask.reading.files import read_annotations
 from kgica_dask.reading.formats import geo_annotations
 from kgica_dask.reading.text import as_text, find_column, is_workbook, open_text, read_table, read_text
 from kgica_dask.storage.locations import Location, name_of, redact
@@ -122,7 +122,7 @@ def _read_sheet(source: SheetSource, name: str) -> pd.DataFrame:
     if not isinstance(source, pd.DataFrame):
         path = split_part(source)[0]
         if suffix(path) in (".gct", ".h5ad", ".zarr"):
-            return pd.DataFrame(sample_annotations(read_expression(path)), dtype=object)
+            return read_annotations(path)
         if not is_workbook(path):
             with open_text(path, errors="replace") as file:
                 if annotations := geo_annotations(read_head(file, name)[0]):

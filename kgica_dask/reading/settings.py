@@ -8,7 +8,7 @@ from msgspec import Meta
 from kgica_dask.settings import Control, Input, Settings
 
 if TYPE_CHECKING:
-    from kgica_dask.reading.expression import ExpressionSource
+    from kgica_dask.expression.source import ExpressionSource
     from kgica_dask.storage.locations import Location
 
 
@@ -29,7 +29,8 @@ class ReadSettings(Settings):
         tuple[str, ...] | None, Meta(description="Leave out these samples; * and ? are wildcards.")
     ] = None
     transpose: Annotated[bool, Meta(description="The file has samples in rows and genes in columns.")] = False
-    sheet: Annotated[str | None, Meta(description="The workbook's sheet, or the AnnData layer, to read.")] = None
+    sheet: Annotated[str | None, Meta(description="The workbook's sheet to read.")] = None
+    layer: Annotated[str | None, Meta(description="The AnnData layer to read, or 'raw'. Default: X.")] = None
     id_column: Annotated[str | None, Meta(description="The column of gene ids. Default: the first.")] = None
     decimal: Annotated[
         Literal["point", "comma"] | None, Meta(description="The decimal mark, where the file leaves it open.")

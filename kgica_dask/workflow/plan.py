@@ -13,12 +13,12 @@ import pandas as pd
 from dask.utils import format_bytes
 
 from kgica_dask.errors import InputError
+from kgica_dask.expression.source import read_expression
 from kgica_dask.genes.lists import read_gene_list, read_gene_sets
 from kgica_dask.motifs.annotation import read_annotation
 from kgica_dask.motifs.matrices import read_matrices
 from kgica_dask.motifs.promoters import read_promoters
 from kgica_dask.motifs.scan import BLOCK_BASES
-from kgica_dask.reading.expression import read_expression
 from kgica_dask.reading.matrix import tile_shape
 from kgica_dask.reading.settings import ReadSettings
 from kgica_dask.storage.claim import Writer
