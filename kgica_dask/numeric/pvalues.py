@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 
-def resampling_p(as_extreme: ArrayLike, draws: int) -> NDArray[np.float64]:
+def resampling_p(as_extreme: ArrayLike, draws: ArrayLike) -> NDArray[np.float64]:
     """(b + 1) / (B + 1): the observed value counts as a draw, so p is never zero."""
-    return (np.asarray(as_extreme, np.float64) + 1) / (draws + 1)
+    return (np.asarray(as_extreme, np.float64) + 1) / (np.asarray(draws, np.float64) + 1)
 
 
 def benjamini_hochberg(p: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,10 +1,10 @@
 """The significance test for many sets, drawing only as many random pools as each one needs."""
 
-from typing import Any
-
 import numpy as np
+from dask.delayed import Delayed
 
-from kgica_dask.numeric.arrays import Arrays, Integers
+from kgica_dask.execution.graph import Graph
+from kgica_dask.numeric.arrays import Arrays, Doubles, Integers
 from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.ranking.significance import BATCH, Null, as_high, null_aucs, tested_auc
 
@@ -12,41 +12,77 @@ ENOUGH = 20
 """A set's draws stop once this many did as well as it did (Besag and Clifford 1991)."""
 SMALLEST_Q = 0.01
 """Draws go on until the best sets could reach this q-value."""
+LATER_ROUNDS = 4
+"""Some null sets beat all their draws by luck, and make it seem that fewer are needed. A round ends 99 in 100."""
+LATE_TASKS = 8
+LONGEST_STEP = 50 * BATCH
+
+_TALLY = np.dtype(
+    [
+        ("tested_auc", np.float64),
+        ("permutations", np.int64),
+        ("hits", np.int64),
+        ("sum", np.float64),
+        ("squares", np.float64),
+    ]
+)
 
 
-def each_set(sets: Arrays) -> list[Integers]:
-    return np.split(sets["rows"], sets["starts"][1:-1])
+def tally_sets(graph: Graph, null: Delayed, sets: Delayed, n_sets: int, permutations: int, tasks: int) -> Delayed:
+    """A node with each set's statistic and the tally of its random pools. `sets` holds `rows` and `starts`."""
+    tallies, most = graph.task(np.zeros, n_sets, _TALLY.descr), permutations
+    for number in range(1 + LATER_ROUNDS):
+        shares = tasks if number < 2 else min(tasks, LATE_TASKS)
+        drawn = [graph.task(_draw, null, sets, tallies, most, share, shares, save=True) for share in range(shares)]
+        tallies = graph.task(_updated, tallies, drawn)
+        most = graph.task(draws_needed, tallies)
+    return tallies
 
 
-def draw_for_sets(null: Null, sets: Arrays, before: Arrays | None, most: int) -> Arrays:
-    """Go on drawing for each set until ENOUGH random pools did as well, or there are `most`."""
-    records = []
-    for place, rows in enumerate(each_set(sets)):
-        record: dict[str, Any] = (
-            {"tested_auc": tested_auc(null, rows), "permutations": 0, "hits": 0, "sum": 0.0, "squares": 0.0}
-            if before is None
-            else {name: values[place] for name, values in before.items()}
-        )
-        while record["hits"] < ENOUGH and (done := int(record["permutations"])) < most:
-            start = done - done % BATCH
-            aucs = null_aucs(null, rows, range(start, min(start + BATCH, most)))[done - start :]
-            hits = record["hits"] + np.cumsum(as_high(record["tested_auc"], aucs))
-            aucs = aucs[: np.searchsorted(hits, ENOUGH) + 1]
-            record["hits"], record["permutations"] = hits[len(aucs) - 1], done + len(aucs)
-            record["sum"], record["squares"] = record["sum"] + aucs.sum(), record["squares"] + aucs @ aucs
-        records.append(record)
-    return stack(records)
+def rows_of(sets: Arrays, place: int) -> Integers:
+    return sets["rows"][sets["starts"][place] : sets["starts"][place + 1]]
 
 
-def stopped_p(hits: int, draws: int) -> float:
-    return hits / draws if hits == ENOUGH else float(resampling_p(hits, draws))
+def stopped_p(tallies: np.ndarray) -> Doubles:
+    hits, draws = tallies["hits"], tallies["permutations"]
+    return np.where(hits == ENOUGH, hits / draws, resampling_p(hits, draws))
 
 
-def draws_needed(tested: list[Arrays]) -> int:
+def draws_needed(tallies: np.ndarray) -> int:
     """If k of n sets beat all B of their random pools, their q-value is n / (k (B + 1))."""
-    hits = np.concatenate([each["hits"] for each in tested])
-    return int(len(hits) / (max(np.sum(hits == 0), 1) * SMALLEST_Q))
+    unbeaten = max(np.sum(tallies["hits"] == 0), 1)
+    return int(len(tallies) / (unbeaten * SMALLEST_Q))
 
 
-def stack(records: list[dict[str, Any]]) -> Arrays:
-    return {name: np.array([record[name] for record in records]) for name in records[0]}
+def _draw(null: Null, sets: Arrays, tallies: np.ndarray, most: int, share: int, shares: int) -> Arrays:
+    """Go on drawing for a share of the open sets, until ENOUGH random pools did as well or there are `most`."""
+    places = np.flatnonzero((tallies["hits"] < ENOUGH) & (tallies["permutations"] < most))[share::shares]
+    own = tallies[places]
+    for place, tally in zip(places, own, strict=True):
+        rows = rows_of(sets, place)
+        if not tally["permutations"]:
+            tally["tested_auc"] = tested_auc(null, rows)
+        while tally["hits"] < ENOUGH and tally["permutations"] < most:
+            _add_draws(tally, null, rows, most)
+    return {"places": places, "tallies": own}
+
+
+def _add_draws(tally: np.void, null: Null, rows: Integers, most: int) -> None:
+    done = int(tally["permutations"])
+    start = done - done % BATCH
+    # Steps grow with the draws that are likely still to come, so little is drawn in vain.
+    step = min(BATCH * (1 + done // (4 * BATCH * (1 + int(tally["hits"])))), LONGEST_STEP)
+    aucs = null_aucs(null, rows, range(start, min(start + step, most)))[done - start :]
+    hits = tally["hits"] + np.cumsum(as_high(tally["tested_auc"], aucs))
+    aucs = aucs[: np.searchsorted(hits, ENOUGH) + 1]
+    tally["hits"] = hits[len(aucs) - 1]
+    tally["permutations"] += len(aucs)
+    tally["sum"] += aucs.sum()
+    tally["squares"] += aucs @ aucs
+
+
+def _updated(tallies: np.ndarray, drawn: list[Arrays]) -> np.ndarray:
+    tallies = tallies.copy()
+    for part in drawn:
+        tallies[part["places"]] = part["tallies"]
+    return tallies

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
+from kgica_dask.expression.design.settings import DesignSettings, SheetInput
 from kgica_dask.expression.settings import IdMapInput
 from kgica_dask.reading.settings import MatrixInput
 from kgica_dask.settings import Input, Request
@@ -45,11 +46,12 @@ class RankRequest(DecompositionSettings, Request):
 
 
 @dataclass(frozen=True)
-class ScreenRequest(DecompositionSettings, Request):
+class ScreenRequest(DecompositionSettings, DesignSettings, Request):
     expression: MatrixInput
     gene_sets: Annotated["GeneSetSource", Input("Gene sets, as a GMT or GMX file.", "SETS.gmt")]
     _: KW_ONLY
     id_map: IdMapInput = None
+    samples: SheetInput = None
     min_size: Annotated[int, Meta(ge=3, description="Leave out sets with fewer measured genes.")] = 10
     repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 3
     permutations: Annotated[

@@ -112,3 +112,32 @@ def test_the_command(kgica, tmp_path):
     assert list(table["gene_set"][:2]) == ["planted", "small"]
     assert json.loads((tmp_path / "out/summary.json").read_text())["n_sets"] == 42
     assert "planted: AUC" in done.stderr
+
+
+def test_lucky_null_sets_do_not_cut_short_the_draws_of_a_true_one():
+    # With 9 first draws a tenth of the null sets beat them all, as a thousandth do with 999.
+    rng = np.random.default_rng(4)
+    sets = {str(i): rng.choice(TABLE.index, 10, replace=False) for i in range(300)} | {"planted": PLANTED.known[:10]}
+    best = screen_gene_sets(TABLE, sets, permutations=9, **QUICK).isel(gene_set=0)
+    assert best["gene_set"] == "planted"
+    assert best["q_value"] <= 0.02
+
+
+def test_sets_say_what_they_follow_and_whether_they_respond():
+    rng = np.random.default_rng(5)
+    table = noise(rng, 600)[0]
+    sheet = pd.DataFrame({"line": list("ABCD") * 4, "drug": ["off"] * 8 + ["on"] * 8}, table.columns)
+    table.iloc[:30] += 4 * (sheet["line"] == "A")
+    table.iloc[30:60] -= 3 * (sheet["drug"] == "on")
+    table.iloc[60:90] += 1.5 * rng.standard_normal(16)
+    sets = {name: table.index[30 * at : 30 * at + 30] for at, name in enumerate(["lineage", "targets", "other", "no"])}
+    plain = screen_gene_sets(table, sets, samples=sheet, **QUICK).sel(gene_set=list(sets))
+    assert list(plain["follows"].values) == ["line", "drug", "", ""]
+    assert list(plain["q_value"].values < 0.05) == [True, True, True, False]
+
+    found = screen_gene_sets(table, sets, samples=sheet, adjust="line", contrast="drug:on,off", **QUICK)
+    assert list(found["gene_set"].values[found["contrast_q"] < 0.05]) == ["targets"]
+    assert found["log_fold_change"].sel(gene_set="targets") == pytest.approx(-3, abs=0.3)
+    assert found["q_value"].sel(gene_set="lineage") > 0.05
+    assert found["p_value"][0] == found["p_value"][1]
+    assert found["effect"][0] > found["effect"][1]

@@ -1,9 +1,10 @@
 """The report of `kgica screen`."""
 
+import pandas as pd
 import xarray as xr
 
-from kgica_dask.ranking.screen import gene_set_table, headline
-from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values, words
+from kgica_dask.ranking.screen_output import gene_set_table, headline
+from kgica_dask.report.content import Column, Page, Plot, Section, Table, count, numbers, p_values, words
 from kgica_dask.report.pages.shared import CONSENSUS, decomposition, preparation, software
 from kgica_dask.report.plots import screen as plots
 
@@ -16,9 +17,10 @@ def page(result: xr.Dataset) -> Page:
             words("Gene set", rows["gene_set"]),
             numbers("Genes", rows["size"], ".0f"),
             numbers("AUC", rows["auc"], ".3f", "the chance that a held-out member outranks a gene outside the set."),
-            numbers("Random", rows["null_auc"], ".3f", "what random lists of like level and variance reach."),
+            numbers("Random", rows["null_auc"], ".3f", "what random lists matched to it reach."),
             p_values("p", rows["p_value"]),
             p_values("q", rows["q_value"], "the false discovery rate."),
+            *_design_columns(rows),
             words("Top new candidates", rows["top_candidates"], "follow these up only for a significant set."),
         ],
         "The same table is in gene_sets.tsv. For a set's full ranking, run kgica rank with --known FILE.gmt#NAME.",
@@ -33,6 +35,7 @@ def page(result: xr.Dataset) -> Page:
         Plot(plots.set_p_values, "Is there signal?", "Sets with signal pile up near zero."),
     ]
     top = Plot(plots.top_gene_sets, "The top sets", "A set has signal when its point lies well right of its grey bar.")
+    matched_on = summary.get("matched_on", ["expression level", "variance"])
     methods = [
         preparation(result),
         f"We screened {count(summary['n_sets'], 'gene set')} with at least {settings['min_size']} measured genes in a "
@@ -42,7 +45,7 @@ def page(result: xr.Dataset) -> Page:
         f"Each set served in turn as the known genes. {CONSENSUS}",
         f"AUCs came from {count(settings['repeats'], 'repeat')} of {settings['folds']}-fold cross-validation.",
         f"Each set's leave-one-out AUC was compared with those of up to {rows['permutations'].max():,} random lists "
-        "matched for size, expression level and variance, stopping early for unpromising sets [besag1991].",
+        f"matched for size, {', '.join(matched_on)}, stopping early for unpromising sets [besag1991].",
         "P-values were corrected by the Benjamini-Hochberg procedure [benjamini1995].",
     ]
     facts = {
@@ -58,3 +61,16 @@ def page(result: xr.Dataset) -> Page:
         [Section("Gene sets", [top, table]), Section("Evidence", evidence)],
         methods,
     )
+
+
+def _design_columns(rows: pd.DataFrame) -> list[Column]:
+    columns = []
+    if "follows" in rows:
+        columns.append(words("Follows", rows["follows"], "the sample annotation that explains the set's genes best."))
+    if "contrast_q" in rows:
+        columns += [
+            numbers("Up", rows["n_up"], ".0f", "its genes that rise in the contrast."),
+            numbers("Down", rows["n_down"], ".0f"),
+            p_values("Contrast q", rows["contrast_q"], "that the set responds more than other genes do."),
+        ]
+    return columns
