@@ -8,7 +8,14 @@ from kgica_dask.wording import worded
 
 
 class InputError(ValueError):
-    """Bad input or usage. The message names the file, the place and the remedy; the command exits with 2."""
+    """Bad input or usage. The message names the file, the place and the remedy; the command exits with 2.
+
+    Examples
+    --------
+    >>> rank_genes(expression, known, folds=1)
+    Traceback (most recent call last):
+    kgica_dask.errors.InputError: Setting 'folds' is 1. Expected int >= 2.
+    """
 
     def __str__(self) -> str:
         return worded(super().__str__())

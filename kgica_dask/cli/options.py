@@ -94,9 +94,13 @@ def _parameter(keyword: Keyword, kind: Any, default: Any, option: Any) -> inspec
 
 
 def _input_value(keyword: Keyword, given: Any) -> Any:
-    """One argument stands for itself, as it would in Python."""
+    """One argument stands for itself, as it would in Python. In a list, Python takes a bare word for a gene."""
+    from kgica_dask.storage.sources import as_argument
+
+    if not isinstance(given, list):
+        return given
     is_argument = isinstance(keyword.mark, Input) and keyword.mark.argument
-    return given[0] if is_argument and isinstance(given, list) and len(given) == 1 else given
+    return given[0] if is_argument and len(given) == 1 else [*map(as_argument, given)]
 
 
 def _setting_value(keyword: Keyword, given: Any) -> Any:
