@@ -30,7 +30,8 @@ _TALLY = np.dtype(
 
 def tally_sets(graph: Graph, null: Delayed, sets: Delayed, n_sets: int, permutations: int, tasks: int) -> Delayed:
     """A node with each set's statistic and the tally of its random pools. `sets` holds `rows` and `starts`."""
-    tallies, most = graph.task(np.zeros, n_sets, _TALLY.descr), permutations
+    tallies = graph.task(np.zeros, n_sets, _TALLY.descr)
+    most: int | Delayed = permutations
     for number in range(1 + LATER_ROUNDS):
         shares = tasks if number < 2 else min(tasks, LATE_TASKS)
         drawn = [graph.task(_draw, null, sets, tallies, most, share, shares, save=True) for share in range(shares)]

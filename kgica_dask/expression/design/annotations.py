@@ -1,7 +1,9 @@
 """What is known of each sample, from a sheet and from the matrix's own file."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +33,7 @@ class Annotation:
 
     def indicators(self) -> Doubles:
         """Over (sample, level)."""
-        return (self.codes[:, None] == np.arange(len(self.levels))).astype(np.float64)
+        return np.asarray(self.codes[:, None] == np.arange(len(self.levels)), np.float64)
 
 
 def read_annotations(values: xr.DataArray, sheet: SheetSource | None = None) -> pd.DataFrame:
@@ -54,7 +56,7 @@ def parse_annotation(name: str, column: "pd.Series[str]") -> Annotation:
     counts = Counter(cell for cell in cells if cell not in _BLANKS)
     number_of = _as_numbers(list(counts), name)
     # Tumor and tumor are one group, as are 1 and 1.0, but the genotypes Aa and AA are two.
-    key_of = number_of or {cell: cell.casefold() if len(cell) > 2 else cell for cell in counts}
+    key_of: Mapping[str, Any] = number_of or {cell: cell.casefold() if len(cell) > 2 else cell for cell in counts}
     usual = {key_of[cell]: cell for cell in sorted(counts, key=lambda cell: (counts[cell], cell))}
     place_of = {key: place for place, key in enumerate(sorted(usual))}
     codes = np.array([place_of[key_of[cell]] if cell in counts else -1 for cell in cells], np.intp)

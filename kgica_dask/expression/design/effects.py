@@ -36,7 +36,7 @@ def combine_effects(studies: Iterable[tuple[Integers, Reals, Reals]], n_genes: i
     tested = up + down
     weight[tested == 0] = np.nan
     z = weighted / np.sqrt(weight)
-    p = 2 * ndtr(-np.abs(z))
+    p = np.asarray(2 * ndtr(-np.abs(z)), np.float64)
     return VARIABLES.dataset(
         log_fold_change=weighted / weight,
         contrast_t=z,

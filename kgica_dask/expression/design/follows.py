@@ -70,7 +70,7 @@ class Variation:
         share = np.clip(between / np.maximum(total, 1e-30), 0, 1)
         statistic = (share / self.model_df) / (np.maximum(1 - share, 1e-12) / self.residual_df)
         excess = 1 - (1 - share) * (self.model_df + self.residual_df) / self.residual_df
-        return share, excess, fdtrc(self.model_df, self.residual_df, statistic)
+        return share, excess, np.asarray(fdtrc(self.model_df, self.residual_df, statistic), np.float64)
 
 
 def follows(profiles: Any, design: Design) -> Follows:
