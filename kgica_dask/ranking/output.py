@@ -66,6 +66,8 @@ def headline(result: xr.Dataset) -> str:
     ]
     if "significance" in summary:
         lines.append(summary["significance"])
+    if "matched_on" in summary:
+        lines.append(f"Random pools were matched on {listing(summary['matched_on'], 20)}.")
     if summary["test_auc"] is not None:
         lines.append(f"AUC on the independent test list: {summary['test_auc']:.3f}.")
     if summary["method"] == "multiscale":

@@ -13,11 +13,19 @@ from kgica_dask.numeric.arrays import Integers, Reals
 from kgica_dask.ranking.output import files, headline
 from kgica_dask.ranking.pool import Pool, make_pool
 from kgica_dask.ranking.ranker import Question, Ranker, rankers
-from kgica_dask.ranking.result import assemble, combine, describe_genes, describe_samples, headline_figures
+from kgica_dask.ranking.result import (
+    assemble,
+    combine,
+    describe_genes,
+    describe_samples,
+    describe_traits,
+    headline_figures,
+)
 from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.ranking.significance import significance
 from kgica_dask.ranking.variables import VARIABLES
 from kgica_dask.study.study import Study
+from kgica_dask.study.traits import with_traits
 
 
 @keywords_of(RankRequest)
@@ -41,6 +49,7 @@ def rank_genes(request: RankRequest) -> xr.Dataset:
 def rank(request: RankRequest) -> xr.Dataset:
     graph = Graph(request.execution)
     prepared = prepare_expression(request.expression, request, id_map=request.id_map)
+    prepared = with_traits(prepared, request.traits)
     match = prepared.match_genes(request.known)
     pool = make_pool(match.rows, prepared.groups, request.folds, request.repeats, request.seed)
     test_rows = None if request.test is None else _test_rows(prepared, request.test, pool)
@@ -59,7 +68,7 @@ def rank(request: RankRequest) -> xr.Dataset:
     ranking = assemble(scored, pool, prepared.groups, request.seed, test_rows)
     genes = describe_genes(prepared.values, prepared.index, match)
     samples = describe_samples(study.profiles, prepared.values["sample"], ranking["rank"].values)
-    result = combine([genes, samples, times, ranking, *checked])
+    result = combine([genes, describe_traits(study), samples, times, ranking, *checked])
     summary = headline_figures(result, pool)
     summary["n_samples"] = result.sizes["sample"]
     if counts:

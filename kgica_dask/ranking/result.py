@@ -16,6 +16,7 @@ from kgica_dask.ranking.significance import summarise
 from kgica_dask.ranking.variables import VARIABLES
 from kgica_dask.storage.variables import gene_names
 from kgica_dask.study.profiles import Profiles
+from kgica_dask.study.source import Source
 
 TOP_PROFILES = 50
 
@@ -56,6 +57,12 @@ def describe_genes(genes: xr.DataArray | xr.Dataset, index: GeneIndex, match: Ma
         known_gene=ids[match.rows],
         **{f"match_{name}": match.table[name].to_numpy(object) for name in ("name", "status", "gene", "source")},
     )
+
+
+def describe_traits(source: Source) -> xr.Dataset:
+    """Those with one value a row, so that later analyses of the ranking can allow for them."""
+    traits = {name: values for name, values in source.traits.items() if values.ndim == 1}
+    return VARIABLES.dataset(trait=list(traits), trait_value=np.array(list(traits.values()), np.float32))
 
 
 def describe_samples(profiles: Profiles, samples: xr.DataArray, rank: Integers) -> xr.Dataset:
@@ -104,4 +111,6 @@ def _cluster_figures(result: xr.Dataset) -> dict[str, Any]:
 def _test_figures(result: xr.Dataset) -> dict[str, Any]:
     if "null_auc" not in result:
         return {"p_value": None}
-    return summarise(float(result["tested_auc"]), result["null_auc"].values)
+    return summarise(float(result["tested_auc"]), result["null_auc"].values) | {
+        "matched_on": result["matched_on"].values
+    }

@@ -31,6 +31,7 @@ from kgica_dask.storage.variables import gene_names
 from kgica_dask.study.kernels.affinity import Pools
 from kgica_dask.study.source import Source
 from kgica_dask.study.study import Study
+from kgica_dask.study.traits import with_traits
 from kgica_dask.wording import logger
 
 log = logger(__name__)
@@ -64,6 +65,7 @@ def screen_gene_sets(request: ScreenRequest) -> xr.Dataset:
 def screen(request: ScreenRequest) -> xr.Dataset:
     sets = read_gene_sets(request.gene_sets)
     prepared = prepare_expression(request.expression, request, id_map=request.id_map)
+    prepared = with_traits(prepared, request.traits)
     design = read_design(prepared.values, request.samples, request)
     pools, set_notes = match_sets(prepared, sets, request.min_size)
     effects = contrast_effects(prepared, design) if design.contrast else None

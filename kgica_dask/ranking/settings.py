@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
+from kgica_dask.errors import InputError
 from kgica_dask.expression.design.settings import DesignSettings, SheetInput
 from kgica_dask.expression.settings import IdMapInput
 from kgica_dask.reading.settings import MatrixInput
@@ -16,6 +17,7 @@ from kgica_dask.study.settings import DecompositionSettings
 if TYPE_CHECKING:
     from kgica_dask.genes.lists import GeneSetSource, GeneSource
     from kgica_dask.reading.samples import SheetSource
+    from kgica_dask.study.traits import TraitSource
 
 # Found without an import, because `kgica --help` reads this file.
 METHOD_NAMES = tuple(module.name.replace("_", "-") for module in iter_modules([str(Path(__file__).parent / "methods")]))
@@ -23,6 +25,11 @@ if TYPE_CHECKING:
     Method = str
 else:
     Method = Literal[METHOD_NAMES]
+
+TraitsInput = Annotated[
+    "TraitSource | None", Input("Genes with traits such as GC content or length, to match random pools on.", "TABLE")
+]
+MOST_FOLDS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -32,17 +39,31 @@ class RankRequest(DecompositionSettings, Request):
     _: KW_ONLY
     test: Annotated["GeneSource | None", Input("An independent list to test the ranking.", "GENES")] = None
     id_map: IdMapInput = None
+    traits: TraitsInput = None
     samples: Annotated[
         "SheetSource | None", Input("A time course's sample sheet; adds the edge baseline.", "SHEET")
     ] = None
     method: Annotated[
         Method | None, Meta(description="Run this method alone. Default: the best one, with baselines and a test.")
     ] = None
-    repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 10
-    permutations: Annotated[int, Meta(ge=1, description="Matched random pools in the significance test.")] = 999
+    repeats: Annotated[
+        int, Meta(ge=1, le=1000, description="Times that cross-validation is repeated on new folds.")
+    ] = 10
+    permutations: Annotated[
+        int, Meta(ge=1, le=1_000_000, description="Matched random pools in the significance test.")
+    ] = 999
     time: Annotated[str | None, Meta(description="The sample sheet's column of times, for the edge baseline.")] = None
     group: Annotated[str | None, Meta(description="The sample sheet's column of groups or series.")] = None
     individual: Annotated[str | None, Meta(description="The sample sheet's column of donors or subjects.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        folds = self.repeats * self.folds * self.restarts * len(self.cluster_counts)
+        if folds > MOST_FOLDS:
+            raise InputError(
+                f"These settings score {folds:,} folds, and the limit is {MOST_FOLDS:,}. "
+                "Lower --repeats, --folds, --restarts or --max-clusters."
+            )
 
 
 @dataclass(frozen=True)
@@ -52,9 +73,15 @@ class ScreenRequest(DecompositionSettings, DesignSettings, Request):
     _: KW_ONLY
     id_map: IdMapInput = None
     samples: SheetInput = None
-    min_size: Annotated[int, Meta(ge=3, description="Leave out sets with fewer measured genes.")] = 10
-    repeats: Annotated[int, Meta(ge=1, description="Times that cross-validation is repeated on new folds.")] = 3
+    traits: TraitsInput = None
+    min_size: Annotated[int, Meta(ge=3, le=100_000, description="Leave out sets with fewer measured genes.")] = 10
+    repeats: Annotated[
+        int, Meta(ge=1, le=1000, description="Times that cross-validation is repeated on new folds.")
+    ] = 3
     permutations: Annotated[
-        int, Meta(ge=1, description="Matched random pools for a promising set; more if its q-value needs them.")
+        int,
+        Meta(
+            ge=1, le=1_000_000, description="Matched random pools for a promising set; more if its q-value needs them."
+        ),
     ] = 999
-    candidates: Annotated[int, Meta(ge=1, description="Top new candidates to list for each set.")] = 10
+    candidates: Annotated[int, Meta(ge=1, le=1000, description="Top new candidates to list for each set.")] = 10

@@ -1,4 +1,4 @@
-"""Whether a pool predicts its own genes better than random pools of like level and variance.
+"""Whether a pool predicts its own genes better than random pools with like traits.
 
 The statistic is the leave-one-out AUC of the consensus, against one fixed sample of the genes. The
 pool and every random pool go through the same function.
@@ -12,32 +12,18 @@ import xarray as xr
 from dask.delayed import Delayed
 from numpy.typing import NDArray
 
-from kgica_dask.numeric.arrays import Arrays, Integers
+from kgica_dask.numeric.arrays import Arrays, Flags, Integers
 from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.numeric.random import batches, stream
+from kgica_dask.ranking.strata import Strata, make_strata, weighted_places
 from kgica_dask.ranking.variables import VARIABLES
 from kgica_dask.study.kernels.affinity import Pools, draw_in_strata, leave_one_out_aucs
-from kgica_dask.study.kernels.embedding import rank_logits
 from kgica_dask.study.source import Scorer, Source
 
 BACKGROUND_ROWS = 2048
-SMALLEST_STRATUM = 12
-VARIANCE_WEIGHT = 3
-"""Strata are this much narrower in variance, which the score sees, than in level, which it doesn't."""
 BATCH = 100
 """Random pools from one random stream."""
 BATCHES_PER_TASK = 5
-
-
-class Strata(NamedTuple):
-    """Units, which are genes or single rows, in sets of like level and variance."""
-
-    unit_of_row: Integers
-    unit_rows: Pools
-    stratum_of_unit: Integers
-    units: Integers
-    """Sorted by stratum."""
-    bounds: Integers
 
 
 class Null(NamedTuple):
@@ -57,30 +43,37 @@ def null_model(source: Source) -> Delayed:
 
 
 def significance(source: Source, rows: Integers, permutations: int) -> Delayed:
-    """The node of a Dataset with `tested_auc` and `null_auc`."""
+    """The node of a Dataset with `tested_auc`, `null_auc` and `matched_on`."""
     graph = source.graph
     null, shared = null_model(source), graph.share(rows)
     parts = batches(permutations, BATCH * BATCHES_PER_TASK)
-    return graph.task(_gather, null, shared, [graph.task(_draw, null, shared, part, save=True) for part in parts])
+    drawn = [graph.task(_draw, null, shared, part, save=True) for part in parts]
+    return graph.task(_gather, null, shared, drawn, list(source.traits))
 
 
 def tested_auc(null: Null, rows: Integers) -> float:
     return float(_statistic(null, Pools.of([rows]))[0])
 
 
-def null_aucs(null: Null, rows: Integers, draws: range) -> NDArray[np.float64]:
-    """The statistic of some random pools, matched to this one. `draws` starts at a multiple of BATCH."""
+def null_aucs(null: Null, rows: Integers, draws: range, within: Flags | None = None) -> NDArray[np.float64]:
+    """The statistic of some random pools, matched to this one. `draws` starts at a multiple of BATCH.
+
+    `within` marks the rows to draw from, which include the pool's own.
+    """
     genes, first, probes = np.unique(null.affinity.groups[rows], return_index=True, return_counts=True)
     # A list of genes brings all their probes, and a list of probes usually one for each gene.
     whole = np.diff(null.genes.unit_rows.starts)[genes].sum()
     strata = null.genes if whole - probes.sum() <= probes.sum() - len(genes) else null.rows
-    wanted = np.sort(strata.stratum_of_unit[strata.unit_of_row[rows[first]]])
+    units = strata.unit_of_row[rows[first]]
+    wanted, chance = np.sort(strata.stratum_of_unit[units]), strata.chance(units)
+    if within is not None:
+        chance *= np.bincount(strata.unit_of_row, within) > 0
     # The pool's own genes name its stream, so its place in a file of gene sets makes no difference.
     name, found = zlib.crc32(rows.astype("<i8").tobytes()), []
     for batch in batches(len(draws), BATCH):
         rng = stream(null.seed, "matched pools", name, draws[batch.start] // BATCH)
         uniform = rng.random((len(batch), len(wanted)), np.float32)
-        pools = draw_in_strata(wanted, strata.units, strata.bounds, strata.unit_rows, uniform)
+        pools = draw_in_strata(wanted, strata.units, strata.bounds, strata.unit_rows, chance, uniform)
         found.append(_statistic(null, pools))
     return np.concatenate(found)
 
@@ -113,34 +106,15 @@ def _draw(null: Null, rows: Integers, draws: range) -> Arrays:
     return {"auc": null_aucs(null, rows, draws)}
 
 
-def _gather(null: Null, rows: Integers, drawn: list[Arrays]) -> xr.Dataset:
+def _gather(null: Null, rows: Integers, drawn: list[Arrays], matched_on: list[str]) -> xr.Dataset:
     null_auc = np.concatenate([each["auc"] for each in drawn])
-    return VARIABLES.dataset(tested_auc=tested_auc(null, rows), null_auc=null_auc)
+    return VARIABLES.dataset(tested_auc=tested_auc(null, rows), null_auc=null_auc, matched_on=matched_on)
 
 
 def _null_model(scorer: Scorer, traits: Arrays, seed: int) -> Null:
     n_rows = len(scorer.groups)
     background = np.sort(stream(seed, "test background").permutation(n_rows)[:BACKGROUND_ROWS])
-    genes, rows = make_strata(scorer.groups, traits), make_strata(np.arange(n_rows), traits)
+    places = weighted_places(scorer, traits, seed)
+    genes = make_strata(scorer.groups, places)
+    rows = genes if len(genes.units) == n_rows else make_strata(np.arange(n_rows), places)
     return Null(scorer, scorer.sample(background), genes, rows, seed)
-
-
-def make_strata(unit_of_row: Integers, traits: Arrays) -> Strata:
-    """Halve the units again and again, each time across the widest of the traits and the number of probes.
-
-    Widths are in logits of ranks, so the brightest and most variable genes are matched most closely.
-    """
-    probes = np.bincount(unit_of_row)
-    means = [np.bincount(unit_of_row, trait) / probes for trait in traits.values()]
-    weights = [VARIANCE_WEIGHT if name == "variance" else 1 for name in traits]
-    places = np.column_stack([rank_logits(trait) for trait in [*means, probes * 1.0]]) * [*weights, 1]
-    units, bounds = np.arange(len(probes)), np.array([0, len(probes)])
-    while np.diff(bounds).min() >= 2 * SMALLEST_STRATUM:
-        stratum = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        widths = np.maximum.reduceat(places[units], bounds[:-1]) - np.minimum.reduceat(places[units], bounds[:-1])
-        units = units[np.lexsort((places[units, widths.argmax(axis=1)[stratum]], stratum))]
-        bounds = np.union1d(bounds, (bounds[:-1] + bounds[1:]) // 2)
-    stratum_of_unit = np.empty(len(probes), np.intp)
-    stratum_of_unit[units] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    unit_rows = Pools(np.r_[0, np.cumsum(probes)], np.argsort(unit_of_row, kind="stable"))
-    return Strata(unit_of_row, unit_rows, stratum_of_unit, units, bounds)

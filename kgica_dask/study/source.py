@@ -43,7 +43,7 @@ class Source(Protocol):
 
     @property
     def traits(self) -> Mapping[str, Reals]:
-        """What random pools are matched on, by row. The names are shown to the user."""
+        """What random pools are matched on, by row or as (row, column). The names are shown to the user."""
 
     @property
     def x(self) -> Delayed:

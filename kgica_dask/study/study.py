@@ -17,6 +17,7 @@ from kgica_dask.study.decomposition import Fit, decompose
 from kgica_dask.study.profiles import make_profiles, unit_length
 from kgica_dask.study.settings import DecompositionSettings
 from kgica_dask.study.stability import choose_components, stability_by_components
+from kgica_dask.study.traits import own_traits
 from kgica_dask.wording import logger
 
 log = logger(__name__)
@@ -45,8 +46,7 @@ class Study:
         self.seed = settings.seed
         self.groups = expression.groups
         self.profiles = make_profiles(expression.values, settings.max_dimensions, settings.seed, graph)
-        if not self.profiles.x.any():
-            raise InputError("No gene varies over the samples, so there is nothing to rank by.")
+        _check_profiles(self.profiles.x)
         # Centring each gene takes one dimension away.
         self.freedom = min(expression.values.sizes["sample"] - 1, self.profiles.x.shape[1])
         self.x = graph.share(self.profiles.x)
@@ -75,9 +75,11 @@ class Study:
             )
         return asked
 
-    @property
+    @cached_property
     def traits(self) -> dict[str, Reals]:
-        return {"variance": self.profiles.variance, "expression level": self.profiles.level}
+        usual: dict[str, Reals] = {"expression level": self.profiles.level, "variance": self.profiles.variance}
+        further = own_traits(self.expression, self.graph)
+        return usual | {f"{name} (as given)" if name in usual else name: values for name, values in further.items()}
 
     @cached_property
     def smooth(self) -> Delayed:
@@ -119,6 +121,14 @@ class Study:
         if self._stability is not None:
             notes.append(f"Chose {self.components} components by their stability over restarts.")
         return notes
+
+
+def _check_profiles(x: Floats) -> None:
+    if not x.any():
+        raise InputError("No gene varies over the samples, so there is nothing to rank by.")
+    # The margin covers the rounding of genes that differ only in level.
+    if np.ptp(x, axis=0).max() <= 1e-4 * np.abs(x[0]).max():
+        raise InputError("All genes are alike: they have the same profile, so there is nothing to rank by.")
 
 
 def _convergence(by_restart: list[list[Fit]], stability: Floats | None) -> xr.Dataset:

@@ -48,13 +48,20 @@ def test_scores_and_aucs_follow_their_definitions(seed):
 def test_draws_are_uniform_within_strata_and_bring_whole_units():
     unit_rows = Pools.of([np.array([2 * unit, 2 * unit + 1]) for unit in range(8)])
     uniform = np.random.default_rng(0).random((6000, 3), np.float32)
-    drawn = draw_in_strata(np.array([0, 0, 1]), np.arange(8), np.array([0, 5, 8]), unit_rows, uniform)
+    drawn = draw_in_strata(np.array([0, 0, 1]), np.arange(8), np.array([0, 5, 8]), unit_rows, np.ones(8), uniform)
     rows = np.sort(drawn.rows.reshape(-1, 6))
     assert (np.diff(drawn.starts) == 6).all()
     assert (rows[:, 1::2] == rows[:, ::2] + 1).all()
     counts = Counter(map(tuple, rows[:, ::2] // 2))
     assert set(counts) == {(a, b, c) for b in range(5) for a in range(b) for c in (5, 6, 7)}
     assert chisquare(list(counts.values())).pvalue > 0.001
+
+
+def test_units_are_drawn_in_proportion_to_their_chance():
+    units, chance = np.array([2, 0, 1, 3]), np.array([1.0, 2, 3, 4])
+    uniform = np.random.default_rng(0).random((5000, 1), np.float32)
+    drawn = draw_in_strata(np.array([0]), units, np.array([0, 4]), Pools(np.arange(5), np.arange(4)), chance, uniform)
+    assert chisquare(np.bincount(drawn.rows), 500 * chance).pvalue > 0.001
 
 
 @given(st.integers(1, 300), st.integers(1, 40), st.integers(0, 100))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kgica_dask.numeric.arrays import Floats, Integers
+from kgica_dask.numeric.arrays import Doubles, Floats, Integers
 from kgica_dask.numeric.compiled import kernel, reordered_kernel
 
 
@@ -174,27 +174,38 @@ def _aucs(
         out[pool] = wins / (n_genes * n_outside) if n_outside else 0.5
 
 
-def draw_in_strata(wanted: Integers, units: Integers, bounds: Integers, unit_rows: Pools, uniform: Floats) -> Pools:
+def draw_in_strata(
+    wanted: Integers, units: Integers, bounds: Integers, unit_rows: Pools, chance: Doubles, uniform: Floats
+) -> Pools:
     """For each row of `uniform`, a pool with one unit from each of the sorted `wanted` strata, without replacement.
 
-    Stratum s is units[bounds[s] : bounds[s + 1]], and each unit brings its rows.
+    Stratum s is units[bounds[s] : bounds[s + 1]]. A unit is drawn in proportion to its `chance`, and brings its rows.
     """
     lows = bounds[wanted] + np.arange(len(wanted)) - np.searchsorted(wanted, wanted)
     starts, rows = map(_read_only, unit_rows)
-    return Pools(*_shuffle(lows, bounds[wanted + 1], units.copy(), starts, rows, uniform))
+    return Pools(*_shuffle(lows, bounds[wanted + 1], units.copy(), chance[units], starts, rows, uniform))
 
 
 @kernel
 def _shuffle(
-    lows: Integers, highs: Integers, units: Integers, starts: Integers, rows: Integers, uniform: Floats
+    lows: Integers, highs: Integers, units: Integers, chance: Doubles, starts: Integers, rows: Integers, uniform: Floats
 ) -> tuple[Integers, Integers]:
+    """Each drawn unit moves to the front of its stratum, out of reach of the pool's later draws."""
     picked, ends = np.empty(uniform.shape, np.intp), np.zeros(len(uniform) + 1, np.intp)
     for pool in range(len(uniform)):
         ends[pool + 1] = ends[pool]
         for i in range(len(lows)):
-            other = lows[i] + int(np.float64(uniform[pool, i]) * (highs[i] - lows[i]))
+            low, left = lows[i], 0.0
+            for place in range(low, highs[i]):
+                left += chance[np.uintp(place)]
+            left *= uniform[pool, i]
+            other = low
+            for place in range(low, highs[i] - 1):
+                left -= chance[np.uintp(place)]
+                other += left >= 0
             unit = picked[pool, i] = units[other]
-            units[other], units[lows[i]] = units[lows[i]], unit
+            units[other], units[low] = units[low], unit
+            chance[other], chance[low] = chance[low], chance[other]
             ends[pool + 1] += starts[unit + 1] - starts[unit]
     out, filled = np.empty(ends[-1], np.intp), 0
     for pool in range(len(uniform)):
