@@ -7,58 +7,124 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from lzma import LZMAError
 from typing import IO, Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
+import charset_normalizer
 import pandas as pd
 from fsspec.utils import infer_compression
 
 from kgica_dask.errors import InputError, listing
+from kgica_dask.reading.cells import Kind, kind_of
 from kgica_dask.reading.limits import LARGEST_TABLE
-from kgica_dask.storage.locations import Location, locate, redact
+from kgica_dask.storage.locations import Location, is_lasting, locate, read_error, redact
 from kgica_dask.storage.sources import WORKBOOKS, split_part, suffix
 
 Rows = list[list[str]]
 
 NOT_TEXT = "is not UTF-8 text. Save it as UTF-8, or give it the extension of its format, such as .gz or .xlsx."
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+"""In order of preference. Each can decode more than the one before."""
+_JUDGED_BYTES = 2**20
 _PROSE = re.compile(r"read.?me|legends?|notes?|about|info(rmation)?|description|contents", re.IGNORECASE)
 
 
 @contextmanager
 def open_bytes(source: Location) -> Iterator[IO[bytes]]:
     """Open a path or URL, decompressed. Faults of the file become InputErrors, also while it is read."""
+    with _open(source) as file:
+        if _compression(source) != "zip":
+            yield file
+            return
+        archive = ZipFile(file)
+        names = _members(archive)
+        if len(names) != 1:
+            raise InputError(f"{redact(source)} holds {len(names)} files: {listing(names)}. Unpack it, and give one.")
+        with archive.open(names[0]) as member:
+            yield member
+
+
+@contextmanager
+def _open(source: Location) -> Iterator[IO[bytes]]:
+    """A zip archive is left packed, because fsspec would open its first file and pass over the rest."""
+    compression = _compression(source)
+    if suffix(source) in (".tar", ".tgz"):
+        raise InputError(f"{redact(source)} is a tar archive. Unpack it, and give the file that it holds.")
     try:
         filesystem, path = locate(source)
-        file = filesystem.open(
-            path, "rb", compression=infer_compression(path.partition("?")[0] if "://" in path else path)
-        )
-    except FileNotFoundError:
-        raise InputError(f"There is no file {redact(source)}.") from None
-    except (OSError, ImportError, ValueError, BadZipFile) as error:
+        file = filesystem.open(path, "rb", compression=None if compression == "zip" else compression)
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and is_lasting(error):
+            raise InputError(f"There is no file {redact(source)}.") from None
+        raise read_error(source, error) from None
+    except (ImportError, ValueError) as error:
         raise InputError(f"Cannot open {redact(source)}: {redact(str(error))}") from None
     try:
         with file:
             yield file
-    except UnicodeDecodeError:
-        raise InputError(f"{redact(source)} {NOT_TEXT}") from None
     except (OSError, EOFError, zlib.error, LZMAError, BadZipFile, csv.Error) as error:
+        # Bz2 and HDF5 report damage as a plain OSError without a number.
+        is_damage = isinstance(error, BadGzipFile) or (type(error) is OSError and not error.errno)
+        if isinstance(error, OSError) and not is_damage:
+            raise read_error(source, error) from None
         raise InputError(f"{redact(source)} is damaged or cut short: {redact(str(error))}") from None
 
 
+def _compression(source: Location) -> str | None:
+    path = str(source)
+    compression: str | None = infer_compression(path.partition("?")[0] if "://" in path else path)
+    return compression
+
+
+def _members(archive: ZipFile) -> list[str]:
+    """The files of an archive, without the hidden ones that a Mac adds."""
+    names = [member.filename for member in archive.infolist() if not member.is_dir()]
+    return sorted(name for name in names if not name.rpartition("/")[2].startswith("."))
+
+
 @contextmanager
-def open_text(source: Location, errors: str = "strict") -> Iterator[IO[str]]:
-    """Open a path or URL as UTF-8 text with any line ends."""
+def open_text(source: Location, errors: str = "replace") -> Iterator[IO[str]]:
+    """Open a path or URL as text with any line ends. Its first megabyte decides the encoding."""
     with open_bytes(source) as file:
-        yield io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors)
+        buffered = io.BufferedReader(file, _JUDGED_BYTES)  # type: ignore[type-var]
+        start = buffered.peek()
+        # The sample must not end inside a character: it ends on an ASCII byte, at an even length.
+        end = next((at for at in range(len(start) // 2 * 2, 0, -2) if start[at - 1] < 128), 0)
+        encoding = _encoding(start if len(start) < _JUDGED_BYTES else start[:end])
+        yield io.TextIOWrapper(buffered, encoding, errors)
 
 
-def read_text(source: Location, errors: str = "strict") -> str:
-    with open_text(source, errors) as file:
-        text = file.read(LARGEST_TABLE + 1)
-    if len(text) > LARGEST_TABLE:
-        raise InputError(f"{redact(source)} is beyond the limit of {LARGEST_TABLE:,} characters for such a file.")
-    return text
+def _encoding(content: bytes) -> str:
+    # Tables of numbers and names look like noise to the library, so no limit is set on that.
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("utf_8", "utf_8_sig")
+
+
+def read_text(source: Location) -> str:
+    with open_bytes(source) as file:
+        return _decode(file.read(LARGEST_TABLE + 1), source)
+
+
+def read_texts(source: Location) -> dict[str, str]:
+    """The text of each file in a zip archive, by name; or that of a single file, under the name ''."""
+    if _compression(source) != "zip":
+        return {"": read_text(source)}
+    with _open(source) as file:
+        archive = ZipFile(file)
+        _check_size(sum(member.file_size for member in archive.infolist()), source)
+        return {name: _decode(archive.read(name), source) for name in _members(archive)}
+
+
+def _decode(content: bytes, source: Location) -> str:
+    _check_size(len(content), source)
+    return io.TextIOWrapper(io.BytesIO(content), _encoding(content)).read()
+
+
+def _check_size(size: int, source: Location) -> None:
+    if size > LARGEST_TABLE:
+        raise InputError(f"{redact(source)} is beyond the limit of {LARGEST_TABLE:,} bytes for such a file.")
 
 
 def is_workbook(source: Location) -> bool:
@@ -109,11 +175,11 @@ def find_delimiter(lines: Sequence[str], others: str = "") -> str:
     return next((each for each in "\t;," if 3 * sum(each in line for line in bare) > len(bare)), "\t")
 
 
-def read_rows(source: Location, sheet: str | None = None, errors: str = "strict", *, spaces: bool = False) -> Rows:
+def read_rows(source: Location, sheet: str | None = None, *, spaces: bool = False) -> Rows:
     """The rows of a small text file or workbook; of a GEO file, its first table. `spaces` may separate cells."""
     if is_workbook(source):
         return read_workbook(source, sheet)
-    text = read_text(source, errors)
+    text = read_text(source)
     if is_binary(text):
         raise InputError(f"{redact(source)} {NOT_TEXT}")
     text = text.split("_table_begin\n", 1)[-1].split("_table_end\n", 1)[0]
@@ -151,12 +217,13 @@ def as_text(cell: Any) -> str:
     return "" if pd.isna(cell) else str(cell)
 
 
-def read_table(source: Location | pd.DataFrame, errors: str = "strict", *, even: bool = False) -> pd.DataFrame:
+def read_table(source: Location | pd.DataFrame, *, even: bool = False) -> pd.DataFrame:
     """A small table with a header, all as text. Titles, comments and empty rows and columns are left out."""
     if isinstance(source, pd.DataFrame):
         frame = source if isinstance(source.index, pd.RangeIndex) else source.reset_index(allow_duplicates=True)
-        return frame.astype(object).map(as_text).astype(object).rename(columns=as_text).reset_index(drop=True)
-    return as_table(read_rows(*split_part(source), errors, spaces=True), redact(source), even=even)
+        texts = frame.astype(object).map(as_text).astype(object)
+        return texts.rename(columns=as_text).reset_index(drop=True)
+    return as_table(read_rows(*split_part(source), spaces=True), redact(source), even=even)
 
 
 def as_table(rows: Rows, name: str, *, even: bool = False) -> pd.DataFrame:
@@ -164,12 +231,8 @@ def as_table(rows: Rows, name: str, *, even: bool = False) -> pd.DataFrame:
     rows = [row for row in rows if any(row) and not row[0].startswith(("# ", "##", "!", "^", "sep="))]
     if not rows:
         raise InputError(f"{name} is empty.")
-    filled = [len(row) - row.count("") for row in rows[:500]]
-    usual = sorted(filled)[len(filled) * 3 // 4]
-    # R's header lacks its first cell. A title has fewer still, or is a phrase.
-    heads = [at for at, n in enumerate(filled) if n >= usual or (n == usual - 1 and (n > 1 or " " not in rows[at][0]))]
-    start = heads[0] if len(heads) > 1 or len(rows) < 3 else 0
-    header, body = rows[start], rows[start + 1 :]
+    header, *body = _without_comments(rows[_first_full_row(rows) :])
+    # R's header lacks its first cell.
     if body and all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
         header = ["", *header]
     if even and (long := next((row for row in body if any(row[len(header) :])), None)):
@@ -180,7 +243,32 @@ def as_table(rows: Rows, name: str, *, even: bool = False) -> pd.DataFrame:
     width = max(map(len, [header, *body]))
     frame = pd.DataFrame([row + [""] * (width - len(row)) for row in (header, *body)], dtype=object)
     frame = frame.loc[:, (frame != "").any()]
-    return frame.iloc[1:].set_axis([cell.lstrip("#") for cell in frame.iloc[0]], axis=1).reset_index(drop=True)
+    heads = [cell.lstrip("#") for cell in frame.iloc[0]]
+    return frame.iloc[1:].set_axis(heads, axis=1).reset_index(drop=True)
+
+
+def _first_full_row(rows: Rows) -> int:
+    """Where the titles end. A header may be one cell short; a title has fewer cells still, or is a phrase."""
+    filled = [len(row) - row.count("") for row in rows[:500]]
+    usual = sorted(filled)[len(filled) * 3 // 4]
+    full = [
+        at
+        for at, count in enumerate(filled)
+        if count >= usual or (count == usual - 1 and (count > 1 or " " not in rows[at][0]))
+    ]
+    return full[0] if len(full) > 1 or len(rows) < 3 else 0
+
+
+def _without_comments(rows: Rows) -> Rows:
+    """Rows that start with # may describe the header under them, as at cBioPortal, or the first may be the header."""
+    marked = next((at for at, row in enumerate(rows) if not row[0].startswith("#")), 0)
+    if marked < 2:
+        return rows
+    first, *rest = rows[marked:]
+    # A heading is no number, and does not come back in its column.
+    recurs = any(cell and cell == other for row in rest for cell, other in zip(first, row, strict=False))
+    is_record = recurs or Kind.NUMBER in map(kind_of, first)
+    return [rows[0], first, *rest] if is_record else [first, *rest]
 
 
 def find_column(columns: Iterable[str], wanted: str, name: str) -> int:

@@ -128,7 +128,6 @@ REFUSED = {
     "stray separator": (cell(1.5).replace("YAL020W", "YAL020W\t7"), "line 22 .* 6 cells"),
     "a row with spaces": (TSV + "YAL030W 1.5 2 3 4\n", "line 32 .* separator"),
     "unnamed sample": (TSV.replace("a2", ""), "column 3 has numbers but no name"),
-    "UTF-16": (TSV.encode("utf-16"), "not UTF-8"),
     "gzip without its extension": (gzip.compress(TSV.encode()), "not UTF-8"),
     "thousands or decimals": ("gene\ta\tb\nx\t1,234\t12\ny\t5\t2,500\n", "decimal=.comma"),
     "two units": (tsv(FRAME.set_axis(["a_count", "a_FPKM", "b_count", "b_FPKM"], axis=1)), "keep_samples="),

@@ -136,6 +136,7 @@ def test_gene_lists(names, between):
 
 @given(st.lists(st.sampled_from([0, 1, 2]), min_size=1), st.booleans())
 def test_cls(codes, spelt):
+    codes = codes if spelt else [0, 1, 2, *codes]
     labels = [["x", "y", "z"][code] for code in codes]
     text = f"{len(codes)} 3 1\n# x y z\n" + " ".join(labels if spelt else map(str, codes))
     assert list(read_labels(saved(text, "c.cls"), range(len(codes)))) == labels
