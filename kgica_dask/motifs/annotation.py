@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -10,10 +11,19 @@ from kgica_dask.reading.text import open_text
 from kgica_dask.storage.locations import Location
 
 _ATTRIBUTE = re.compile(r"(\w+)(?:=| +)([^;]*)")
+_OWNER = re.compile(r"\b(?:gene_id +|Parent=)([^;,]+)")
 # R writes the position 100000 as 1e+05.
 _ROUND = re.compile(r"(?<=\s)\d(\.\d+)?e\+\d\d(?=\s)")
-# Genes are taken from the best kind of feature that the file has: UCSC's GTF files have no gene lines.
-_KINDS = {"gene": 0, "pseudogene": 0, "mRNA": 1, "transcript": 1, "exon": 2, "CDS": 2}
+_GENE, _TRANSCRIPT, _PIECE, _OTHER = range(4)
+_KINDS = {
+    "gene": _GENE,
+    "pseudogene": _GENE,
+    "mRNA": _TRANSCRIPT,
+    "transcript": _TRANSCRIPT,
+    "exon": _PIECE,
+    "CDS": _PIECE,
+}
+_SYMBOLS = ("gene_name", "gene_symbol", "symbol", "gene", "Name")
 
 
 class Locus(NamedTuple):
@@ -25,10 +35,59 @@ class Locus(NamedTuple):
     symbol: str
 
 
+class _Feature(NamedTuple):
+    kind: int
+    owner: str
+    """The id of its gene, or of a feature on the way there. Empty if it has none."""
+    locus: Locus
+
+
 def read_annotation(source: Location, notes: list[str]) -> dict[str, Locus]:
-    """One locus a gene, spanning all its transcripts."""
-    loci: dict[str, list[Locus]] = defaultdict(list)
-    best = max(_KINDS.values())
+    """One locus a gene: its gene line, or else the span of its transcripts, or else that of its exons."""
+    features, parents = _read_features(source)
+    by_gene: dict[str, list[_Feature]] = defaultdict(list)
+    for feature in features:
+        by_gene[_top(feature.owner, parents)].append(feature)
+    if nameless := by_gene.pop("", None):
+        notes.append(f"Left out {len(nameless):,} transcripts or exons that name no gene.")
+    if not by_gene:
+        raise InputError(f"{source} holds no genes. Give a GFF3, GTF or BED file of genes.")
+    loci = {}
+    for gene, parts in by_gene.items():
+        best = min(part.kind for part in parts)
+        loci[gene] = [part.locus for part in parts if part.kind == best]
+    return _one_each(loci, str(source), notes)
+
+
+def _read_features(source: Location) -> tuple[list[_Feature], dict[str, str]]:
+    """The features that may place a gene, and what each id belongs to."""
+    features = []
+    parents: dict[str, str] = {}
+    placed: set[str] = set()
+    for number, cells in _lines(source):
+        if _is_bed(cells):
+            chromosome, start, end, gene, _, strand = map(str.strip, cells[:6])
+            feature = _Feature(_GENE, gene, Locus(chromosome, strand, int(start), int(end), ""))
+        else:
+            kind = _KINDS.get(cells[2], _GENE if cells[2].endswith("_gene") else _OTHER)
+            # Most lines are exons of a gene that is placed already, and are not worth parsing.
+            owner = _OWNER.search(cells[8])
+            is_placed = kind != _GENE and owner and _top(owner[1].strip(), parents) in placed
+            if is_placed and (kind == _PIECE or "ID=" not in cells[8]):
+                continue
+            feature = _gff(cells, kind, parents)
+        if feature.kind == _OTHER:
+            continue
+        is_nameless = feature.kind == _GENE and feature.owner in ("", ".")
+        if is_nameless or not 0 <= feature.locus.start <= feature.locus.end:
+            raise InputError(f"{source}, line {number}: a gene needs an id, and a start before its end.")
+        if feature.kind == _GENE:
+            placed.add(feature.owner)
+        features.append(feature)
+    return features, parents
+
+
+def _lines(source: Location) -> Iterator[tuple[int, list[str]]]:
     with open_text(source) as file:
         for number, line in enumerate(file, 1):
             if line.startswith(("##FASTA", ">")):
@@ -39,37 +98,47 @@ def read_annotation(source: Location, notes: list[str]) -> dict[str, Locus]:
             if "e+" in line:
                 line = _ROUND.sub(lambda found: str(int(float(found[0]))), line)
             cells = line.strip().split("\t") if "\t" in line else line.split(maxsplit=8)
-            is_bed = len(cells) >= 6 and cells[1].strip().isdecimal() and cells[2].strip().isdecimal()
-            if not is_bed and not (len(cells) >= 9 and cells[3].isdecimal() and cells[4].isdecimal()):
+            is_gff = len(cells) >= 9 and cells[3].isdecimal() and cells[4].isdecimal()
+            if not is_gff and not _is_bed(cells):
                 raise InputError(
                     f"{source}, line {number}: this is not GFF3 or GTF (nine columns), "
                     "or BED with a name and a strand (six columns). Start a header or a title with #."
                 )
-            kind = 0 if is_bed else _KINDS.get(cells[2], 0 if cells[2].endswith("_gene") else 3)
-            if kind < best:
-                best = kind
-                loci.clear()
-            if kind == best:
-                gene, locus = _bed(cells) if is_bed else _gff(cells)
-                if gene in ("", ".") or not 0 <= locus.start <= locus.end:
-                    raise InputError(f"{source}, line {number}: a gene needs an id, and a start before its end.")
-                loci[gene].append(locus)
-    if not loci:
-        raise InputError(f"{source} holds no genes. Give a GFF3, GTF or BED file of genes.")
-    return _one_each(loci, str(source), notes)
+            yield number, cells
 
 
-def _bed(cells: list[str]) -> tuple[str, Locus]:
-    chromosome, start, end, gene, _, strand = map(str.strip, cells[:6])
-    return gene, Locus(chromosome, strand, int(start), int(end), "")
+def _is_bed(cells: list[str]) -> bool:
+    return len(cells) >= 6 and cells[1].strip().isdecimal() and cells[2].strip().isdecimal()
 
 
-def _gff(cells: list[str]) -> tuple[str, Locus]:
+def _gff(cells: list[str], kind: int, parents: dict[str, str]) -> _Feature:
+    """Also enters the feature's ids in `parents`."""
     found = {key: unquote(value.strip()) for key, value in _ATTRIBUTE.findall(cells[8])}
-    own, parent = found.get("ID", found.get("Name", "")), found.get("Parent", "")
-    gene = found.get("gene_id") or re.sub(r"^gene[:-]", "", own if "gene" in cells[2] else parent or own)
-    symbol = found.get("gene_name") or found.get("gene") or found.get("Name", "")
-    return gene, Locus(cells[0], cells[6], int(cells[3]) - 1, int(cells[4]), symbol)
+    if kind == _PIECE and "Parent" in found:
+        found.pop("Name", None)
+    symbol = next((found[key] for key in _SYMBOLS if found.get(key)), "")
+    own, tag = found.get("ID", ""), found.get("locus_tag", "")
+    if kind == _GENE:
+        owner = found.get("gene_id") or _bare(own or found.get("Name") or tag or symbol)
+    else:
+        parent = found.get("Parent", "").partition(",")[0]
+        owner = found.get("gene_id") or parent or parents.get(f"tag {tag}") or own or tag or symbol
+    if own:
+        parents.setdefault(own, owner)
+    if tag and kind == _GENE:
+        parents.setdefault(f"tag {tag}", owner)
+    return _Feature(kind, owner, Locus(cells[0], cells[6], int(cells[3]) - 1, int(cells[4]), symbol))
+
+
+def _top(owner: str, parents: dict[str, str]) -> str:
+    """The gene above an id. No feature lies deeper than an exon of a microRNA, and the limit ends any cycle."""
+    for _ in range(4):
+        owner = parents.get(owner, owner)
+    return _bare(owner)
+
+
+def _bare(gene: str) -> str:
+    return gene[5:] if gene.startswith(("gene:", "gene-")) else gene
 
 
 def _one_each(loci: dict[str, list[Locus]], source: str, notes: list[str]) -> dict[str, Locus]:

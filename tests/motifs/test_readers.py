@@ -1,4 +1,5 @@
 import gzip
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_matrix_formats(saved, text, windows):
         (JASPAR + JASPAR, "more than one matrix with the id M1.1"),
         (JASPAR + ">M2\n1 2\n3 4\n5 6\n" + JASPAR, "line 6: .* 3 rows"),
         (JASPAR + "\n>M2\n1 2\n3 4\n5 6\n7\n", "line 7: .* inconsistent"),
-        (JASPAR.replace("8", "eight"), "line 1: .*EIGHT"),
+        (JASPAR.replace("8", "eight"), "line 1: .*eight"),
         (JASPAR.replace("8", "-8"), "line 1: position 2 of M1.1"),
         (JASPAR.replace("8", "0"), "line 1: position 2 of M1.1"),
         (">M1\n1 1\n1 1\n1 1\n1 1\n", "prefers no base"),
@@ -62,6 +63,55 @@ def test_matrix_formats(saved, text, windows):
 def test_a_malformed_matrix_is_named_with_its_line(saved, text, message):
     with pytest.raises(InputError, match=rf"input\.txt.*{message}"):
         read_matrices(saved(text))
+
+
+GATA = np.array([[1, 1, 17, 1], [17, 1, 1, 1], [1, 1, 1, 17], [17, 1, 1, 1], [2, 16, 1, 1]])
+
+
+def table(counts, numbered=False):
+    return "".join(f"{at}\t" * numbered + "\t".join(map(str, row)) + "\n" for at, row in enumerate(counts, 1))
+
+
+@pytest.mark.parametrize("width", [3, 4, 5])
+@pytest.mark.parametrize(
+    ("write", "names"),
+    [
+        (lambda m: ">GATA\tGata1(Zf)/K562/Homer\t6.5\t-100\t0\n" + table(m / 20), ("Gata1(Zf)/K562/Homer", "Gata1")),
+        (lambda m: ">GATA1.H12CORE.0\n" + table(m), ("GATA1.H12CORE.0", "GATA1.H12CORE.0")),
+        (lambda m: "GATA1_f1\n" + table(m), ("GATA1_f1", "GATA1_f1")),
+        (lambda m: ">M1 Gata1\n" + table(m.T), ("M1", "Gata1")),
+        (lambda m: "Pos\tA\tC\tG\tT\n" + table(m / 20, True), ("input", "input")),
+        (lambda m: "T G C A\n" + table(m[:, ::-1]), ("input", "input")),
+        (
+            lambda m: "".join(
+                f"TF\tT1\nTF Name\t{name}\nGene\tG1\nMotif\tM1\nPos\tA\tC\tG\tT\n{table(m, True)}\n\n" for name in "YX"
+            ),
+            ("M1", "X/Y"),
+        ),
+    ],
+)
+def test_plain_tables_in_either_direction(saved, write, names, width):
+    (matrix,) = read_matrices(saved(write(GATA[:width])))
+    assert (matrix.id, matrix.name) == names
+    np.testing.assert_allclose(matrix.frequencies, GATA[:width] / 20)
+
+
+def test_four_positions_whose_totals_do_not_tell(saved):
+    gatc = np.vstack([GATA[:3], [1, 17, 1, 1]])
+    with pytest.raises(InputError, match="either rows or columns"):
+        read_matrices(saved(">a\n" + table(gatc)))
+    for turn in (np.array, np.transpose):
+        first, _ = read_matrices(saved(f">a\n{table(turn(gatc))}>b\n{table(turn(GATA))}"))
+        np.testing.assert_allclose(first.frequencies * 20, gatc)
+
+
+def test_every_file_of_a_zip_is_read(tmp_path, caplog):
+    with ZipFile(tmp_path / "motifs.zip", "w") as archive:
+        archive.writestr("a.jaspar", JASPAR)
+        archive.writestr("pwms/M2.txt", "Pos\tA\tC\tG\tT\n" + table(GATA, True))
+        archive.writestr("pwms/M3.txt", "Pos\tA\tC\tG\tT\n")
+    assert [each.id for each in read_matrices(tmp_path / "motifs.zip")] == ["M1.1", "M2"]
+    assert "left out: M3" in caplog.text
 
 
 @pytest.mark.filterwarnings("ignore:Zero motifs")
@@ -119,6 +169,26 @@ def test_annotation_saved_by_r_or_a_spreadsheet(saved, line):
     assert read_annotation(saved(line), []) == {"a": ("I", "+", 99_999, 200_000, "")}
 
 
+@pytest.mark.parametrize(
+    "features",
+    [
+        ['gene 5 gene_id "a"; gene_symbol "A";', 'exon 1 gene_id "a";', 'transcript 5 gene_id "b";',
+         'exon 7 gene_id "b";', 'exon 7 gene_id "c";', 'exon 5 gene_id "c";'],
+        ["exon 1 Parent=t", "lnc_RNA 1 ID=t;Parent=gene:a", "gene 5 ID=gene:a;Name=A", "mRNA 5 ID=u;Parent=b",
+         "exon 7 Parent=u", "CDS 5 ID=c", "region 1 ID=I"],
+        ["gene 5 ID=a;locus_tag=x;gene=A", "CDS 1 ID=p;locus_tag=x", "gene 5 locus_tag=b;pseudo=", "CDS 5 locus_tag=c"],
+    ],
+)  # fmt: skip
+def test_every_gene_is_placed_by_the_best_lines_that_it_has(saved, features):
+    lines = ["I\t.\t{}\t{}\t9\t.\t+\t.\t{}".format(*each.split(maxsplit=2)) for each in features]
+    genes = read_annotation(saved("\n".join(lines)), [])
+    assert {gene: (each.start, each.symbol) for gene, each in genes.items()} == {
+        "a": (4, "A"),
+        "b": (4, ""),
+        "c": (4, ""),
+    }
+
+
 GENOME = ">I first\nACGTTGcaNA\nGGATCCAATC\n>Mito\nAACCGGTT\n"
 GENES = [("chrI", 11, 14, "+", "plus"), ("chrI", 3, 5, "-", "minus"), ("chrI", 3, 9, "+", "first")]
 GENES += [("chrI", 12, 18, "-", "last"), ("chrM", 5, 8, "+", "mito"), ("chrZ", 5, 8, "+", "lost")]
@@ -130,7 +200,7 @@ GENES += [("chrI", 12, 18, "-", "last"), ("chrM", 5, 8, "+", "mito"), ("chrZ", 5
         ("track name=genes\n", "{0}\t{5}\t{2}\t{4}\t0\t{3}\n", ""),
         ("", "{0} {5} {2} {4} 0 {3}\n", ""),
         ("##gff-version 3\n", "{0}\t.\tgene\t{1}\t{2}\t.\t{3}\t.\tID=gene:{4};Note=a b\n", "##FASTA\n>I\nAC\n"),
-        ("I\t.\tmRNA\t1\t2\t.\t+\t.\tID=other\n", "{0}\t.\tncRNA_gene\t{1}\t{2}\t.\t{3}\t.\tID={4}\n", ""),
+        ("I\t.\tmRNA\t1\t2\t.\t+\t.\tID=t;Parent=plus\n", "{0}\t.\tncRNA_gene\t{1}\t{2}\t.\t{3}\t.\tID={4}\n", ""),
         ("", '{0}\t.\tgene\t{1}\t{2}\t.\t{3}\t.\tgene_id "{4}"; gene_name "X";\n', ""),
         ("", "".join(f'{{0}}\t.\texon\t{at}\t{at}\t.\t{{3}}\t.\tgene_id "{{4}}";\n' for at in ("{2}", "{1}")), ""),
     ],
