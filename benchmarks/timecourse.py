@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks.timing import KGICA, data_folder, header, row, time_call, time_process
 from kgica_dask import Execution, analyse_timecourse
 from kgica_dask.execution.graph import Graph
-from kgica_dask.simulate.timecourse import simulate_timecourse
+from kgica_dask.simulate.timecourse import simulate_counts, simulate_timecourse
 from kgica_dask.timecourse.bootstrap import bootstrap_p
 from kgica_dask.timecourse.design import choose_design
-from kgica_dask.timecourse.kernels.nested import compare_models
+from kgica_dask.timecourse.precision import fit_bands, joined_fit
 
 GENES = 54_675
 TWO = ("treated", "control")
@@ -57,7 +57,8 @@ def refit_p(values, null, full, bootstraps):
 
 def our_p(values, design):
     """The same work as `refit_p`: a matrix in, and p-values out."""
-    return bootstrap_p(Graph(Execution(workers=1)), compare_models(values, *design.basis()), design, 100, 0)
+    bands = fit_bands(values, design)
+    return bootstrap_p(Graph(Execution(workers=1)), joined_fit(bands).comparable, bands, design, 100, 0)
 
 
 def speed():
@@ -67,7 +68,8 @@ def speed():
         described = sheet.astype({"time": float}).assign(**({} if options else {"individual": ""}))
         design = choose_design(values.to_numpy(), described, between=bool(options), dimension=3)
         basis, null_rank = design.basis()
-        options = {"time": "time", "dimension": 3, "bootstraps": 100, "execution": Execution(workers=1), **options}
+        options = {"time": "time", "dimension": 3, "bootstraps": 100, "independent": not options, **options}
+        options["execution"] = Execution(workers=1)
         with threadpool_limits(1):
             same = time_call(partial(our_p, values.to_numpy(), design), repeats=2)
             whole = time_call(partial(analyse_timecourse, values, sheet, **options), repeats=2)
@@ -95,9 +97,43 @@ def calibration():
     for name, (simulated, options) in NULLS.items():
         shares = []
         for seed in range(5):
-            result = analyse_timecourse(*simulate_timecourse(20_000, seed=seed, **simulated), time="time", **options)
+            values, sheet = simulate_timecourse(20_000, seed=seed, **simulated)
+            result = analyse_timecourse(values, sheet, time="time", independent="individual" not in options, **options)
             shares.append(100 * float(np.mean(result.p_value < 0.05)))
         row(name, min(shares), max(shares))
+
+
+def uneven(draws=200):
+    """Null data whose samples differ in precision, or share donors that the call doesn't name."""
+    shallow, short = {"depths": {4: 0.1}}, {"times": (0, 4, 8, 12)}
+    single = {"times": range(10), "replicates": 1}
+    conditions = {
+        "Counts, even depth": (simulate_counts, {}, {}),
+        "Counts, one of six times at a tenth of the depth": (simulate_counts, shallow, {}),
+        "The same, first of four times": (simulate_counts, {"depths": {0: 0.1}, **short}, {}),
+        "The same, first of six and no replicates": (simulate_counts, {"depths": {0: 0.1}, "replicates": 1}, {}),
+        "The same, first of ten and no replicates": (simulate_counts, {"depths": {0: 0.1}, **single}, {}),
+        "The same, in one of two groups": (simulate_counts, {"groups": TWO, **shallow}, {"group": "group"}),
+        "Twice the noise at the first of four times": (simulate_timecourse, {"noise": {0: 2}, **short}, {}),
+        "The same, ten times and no replicates": (simulate_timecourse, {"noise": {0: 2}, **single}, {}),
+        "Donors not named": (
+            simulate_timecourse,
+            {"groups": TWO, "individual_sd": 0.3},
+            {"group": "group"},
+        ),
+    }
+    header(f"{draws} null data sets of 1,000 genes", "p < 0.05 (%)", "p < 0.001 (%)", "Mean genes at q < 0.05")
+    for name, (simulate, simulated, options) in conditions.items():
+        figures = []
+        for seed in range(draws):
+            values, sheet = simulate(1000, seed=seed, **simulated)
+            sheet = sheet.rename(columns={"individual": "culture"})
+            result = analyse_timecourse(values, sheet, time="time", bootstraps=50, **options)
+            p = result.p_value.values
+            figures.append(
+                [100 * np.mean(p < 0.05), 100 * np.mean(p < 0.001), result.attrs["summary"]["n_significant"]]
+            )
+        row(name, *map(float, np.mean(figures, axis=0)))
 
 
 def spellman_sheet(samples):
@@ -136,9 +172,10 @@ def real():
 
 
 def main():
-    parts = sys.argv[1:] or ["memory", "speed", "calibration", *["real"] * ("KGICA_DATA" in os.environ)]
+    parts = sys.argv[1:] or ["memory", "speed", "calibration", "uneven", *["real"] * ("KGICA_DATA" in os.environ)]
     with tempfile.TemporaryDirectory() as folder:
-        steps = {"memory": partial(memory, Path(folder)), "speed": speed, "calibration": calibration, "real": real}
+        steps = {step.__name__: step for step in (speed, calibration, uneven, real)}
+        steps["memory"] = partial(memory, Path(folder))
         for part in parts:
             steps[part]()
 

@@ -17,7 +17,7 @@ from kgica_dask.motifs.strata import stratify
 from kgica_dask.motifs.tables import LEVEL, fewest_permutations, files, headline
 from kgica_dask.motifs.variables import VARIABLES
 from kgica_dask.storage.locations import name_of
-from kgica_dask.storage.sources import is_file
+from kgica_dask.storage.sources import as_argument, is_file
 from kgica_dask.storage.store import open_store
 from kgica_dask.wording import logger
 
@@ -98,7 +98,7 @@ def enrich(request: EnrichRequest) -> xr.Dataset:
 
 def _choose_motifs(store: xr.Dataset, tfs: GeneSource, notes: list[str]) -> NDArray[np.bool_]:
     """Match by id, by id without its version or by name; failing that, as one half of a dimer."""
-    if isinstance(tfs, str) and not is_file(tfs):
+    if isinstance(tfs, str) and not is_file(as_argument(tfs)):
         tfs = tfs.split(",")
     ids, names = ([text.casefold() for text in store[label].values] for label in ("motif", "name"))
     whole = [{each, each.partition(".")[0], name} for each, name in zip(ids, names, strict=True)]

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from kgica_dask.motifs.promoters import PromoterSource
     from kgica_dask.storage.locations import Location
 
-Positive = Annotated[int, Meta(ge=1)]
+Size = Annotated[int, Meta(ge=1, le=1_000_000)]
+Permutations = Annotated[int, Meta(ge=1, le=10_000_000)]
 
 
 @dataclass(frozen=True)
@@ -53,11 +54,11 @@ class EnrichRequest(Request):
     tfs: Annotated["GeneSource | None", Input("TFs for the mean-p curve and the promoter map.", "FILE|A,B,...")] = None
     id_map: IdMapInput = None
     sizes: Annotated[
-        Annotated[tuple[Positive, ...], Meta(min_length=1)] | None,
+        Annotated[tuple[Size, ...], Meta(min_length=1, max_length=1000)] | None,
         Meta(description="Test this many top genes. Default: 100, 200, ... 1000 of a ranking, or all of a list."),
     ] = None
     permutations: Annotated[
-        Positive | None, Meta(description="Random sets per test. Default: 40 per motif, and at least 10,000.")
+        Permutations | None, Meta(description="Random sets per test. Default: 40 per motif, and at least 10,000.")
     ] = None
     null: Annotated[
         Literal["matched", "uniform"] | None,

@@ -9,16 +9,19 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.keywords import keywords_of
+from kgica_dask.numeric.arrays import Doubles
 from kgica_dask.numeric.pvalues import benjamini_hochberg
-from kgica_dask.reading.individuals import individual_columns
 from kgica_dask.storage.variables import gene_names, to_table
-from kgica_dask.timecourse.bootstrap import FEWEST_RESIDUAL_DF, bootstrap_p
+from kgica_dask.timecourse.bootstrap import bootstrap_p
 from kgica_dask.timecourse.curves import curve_arrays, largest_change
-from kgica_dask.timecourse.design import choose_design
-from kgica_dask.timecourse.kernels.nested import compare_models, f_tail
+from kgica_dask.timecourse.design import CourseDesign, choose_design
+from kgica_dask.timecourse.individuals import find_individuals
+from kgica_dask.timecourse.kernels.depth import at_equal_depth
+from kgica_dask.timecourse.kernels.nested import Comparison, f_tail
 from kgica_dask.timecourse.kernels.qvalues import storey_q
+from kgica_dask.timecourse.precision import FEWEST_RESIDUAL_DF, Band, fit_bands, fitted_values, joined_fit
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q, TimecourseRequest
-from kgica_dask.timecourse.sheet import read_times, usable_samples
+from kgica_dask.timecourse.sheet import describe_samples, read_sheet, usable_samples
 from kgica_dask.timecourse.variables import VARIABLES
 from kgica_dask.wording import logger
 
@@ -44,69 +47,108 @@ def analyse_timecourse(request: TimecourseRequest) -> xr.Dataset:
 
 
 def analyse(request: TimecourseRequest) -> xr.Dataset:
+    if request.independent and request.individual:
+        raise InputError("Give either --individual or --independent, not both.")
     prepared = prepare_expression(request.expression, request, id_map=request.id_map, dtype=np.float64)
-    names = prepared.values["sample"].values
-    described = read_times(request.samples, names, request.time, request.group, request.individual)
-    sheet, notes = usable_samples(described, request.groups)
-    values = np.ascontiguousarray(prepared.values.sel(sample=sheet.index.to_numpy()), np.float64)
+    sheet = read_sheet(request.samples, prepared.values["sample"].values)
+    described = describe_samples(sheet, request.time, request.group, request.individual)
+    samples, notes = usable_samples(described, request.groups)
+    columns = sheet.index.get_indexer(samples.index)
+    values = np.ascontiguousarray(prepared.values[:, columns], np.float64)
+    # Quantile normalisation leaves no counts to go back to, and evens out depth in its own way.
+    sizes = None if request.quantile or prepared.library_sizes is None else prepared.library_sizes[columns]
+    tested_values = values if sizes is None else at_equal_depth(values, sizes)
 
+    individual = request.individual
+    if not individual and not request.independent and (found := find_individuals(tested_values, sheet, samples)):
+        individual = found.column
+        samples = samples.assign(individual=found.labels)
+        notes.append(found.note)
     compared = request.group is not None and (request.groups is None or len(request.groups) > 1)
     test = request.test or ("between" if compared else "within")
     dimension = None if request.dimension == "auto" else request.dimension
-    design = choose_design(values, sheet, between=test == "between", dimension=dimension)
-    fit = compare_models(values, *design.basis())
-    tested = fit.tested
-    if not tested.any():
-        raise InputError("No gene can be tested: each is constant or has too few values. Check the matrix.")
-
-    p, q, bh = np.ones((3, len(values)))
-    resampled = fit.residual_df[tested].max() >= FEWEST_RESIDUAL_DF
-    if resampled:
-        p[tested] = bootstrap_p(Graph(request.execution), fit, design, request.bootstraps, request.seed)
-    else:
-        p[tested] = f_tail(fit.statistic[tested], fit.model_df[tested], fit.residual_df[tested])
-        notes.append("Too few samples to resample: p-values come from the F distribution, which assumes normal noise.")
-    q[tested], pi0 = storey_q(p[tested])
-    bh[tested] = benjamini_hochberg(p[tested])
-    if design.between and design.nested and request.individual:
+    design = choose_design(tested_values, samples, between=test == "between", dimension=dimension)
+    if design.between and design.nested and individual:
         notes.append("Each individual is in one group, so the test compares the curves' shapes and not their levels.")
-    if design.between and not request.individual and (columns := individual_columns(request.samples, names)):
-        notes.append(
-            f"Samples were taken as independent. If the column '{columns[0]}' marks repeated measures, give "
-            f"--individual '{columns[0]}': without it, differences between individuals pass for differences of groups."
-        )
 
+    bands = fit_bands(tested_values, design, sizes)
+    fit = joined_fit(bands)
+    if not fit.tested.any():
+        raise InputError("No gene can be tested: each is constant or has too few values. Check the matrix.")
+    precision = np.exp(np.mean([np.log(band.precision) for band in bands], axis=0))
+    weighted = any(np.ptp(band.weights) > 0 for band in bands)
+    if np.ptp(precision) > 0:
+        notes.append(_precision_note(pd.Series(precision, samples.index), weighted=weighted))
+    resampled = fit.residual_df[fit.tested].max() >= FEWEST_RESIDUAL_DF
+    if not resampled:
+        notes.append("Too few samples to resample: p-values come from the F distribution, which assumes normal noise.")
     for note in notes:
         log.info("%s", note)
 
-    arrays = {
-        **{name: getattr(fit, name) for name in ("statistic", "tested", "model_df", "residual_df")},
-        "p_value": p,
-        "q_value": q,
-        "q_bh": bh,
-        "rank": np.argsort(np.lexsort((~tested, -fit.comparable))) + 1,
-        "expression": values.astype(np.float32),
-        "sample_time": sheet["time"].to_numpy(),
-        "sample_group": sheet["group"].to_numpy(object),
-        "sample_individual": sheet["individual"].to_numpy(object),
-        **curve_arrays(design, fit.fitted),
-    }
-    result = VARIABLES.dataset(**arrays, sample=list(sheet.index), group=list(design.knots))
+    significance, pi0 = _significance(fit, _p_values(request, fit, bands, design, resampled=resampled))
+    fitted = fit.fitted if sizes is None else fitted_values(values, bands, design.basis()[1])
+    result = VARIABLES.dataset(
+        statistic=fit.statistic,
+        tested=fit.tested,
+        model_df=fit.model_df,
+        residual_df=fit.residual_df,
+        **significance,
+        rank=np.argsort(np.lexsort((~fit.tested, -fit.comparable))) + 1,
+        expression=values.astype(np.float32),
+        sample_time=samples["time"].to_numpy(),
+        sample_group=samples["group"].to_numpy(object),
+        sample_individual=samples["individual"].to_numpy(object),
+        sample_precision=precision,
+        **curve_arrays(design, fitted),
+        sample=list(samples.index),
+        group=list(design.knots),
+    )
     result = result.assign_coords(prepared.values["gene"].coords)
     result = result.assign(VARIABLES.dataset(change=largest_change(result, design)))
     summary = {
         "test": test,
         "null": "bootstrap" if resampled else "F",
+        "individual": individual,
+        "weighted": weighted,
+        "equal_depth": sizes is not None,
         "n_genes": len(values),
-        "n_tested": tested.sum(),
-        "n_significant": np.sum(q < SIGNIFICANT_Q),
-        "n_significant_bh": np.sum(bh < SIGNIFICANT_Q),
-        "n_samples": len(sheet),
+        "n_tested": fit.tested.sum(),
+        "n_significant": np.sum(significance["q_value"] < SIGNIFICANT_Q),
+        "n_significant_bh": np.sum(significance["q_bh"] < SIGNIFICANT_Q),
+        "n_samples": len(samples),
         "pi0": pi0,
         "dimension": max(design.dimensions.values()),
         "dimension_by_group": design.dimensions,
     }
     return describe(result, summary=summary, notes=prepared.notes + notes)
+
+
+def _p_values(
+    request: TimecourseRequest, fit: Comparison, bands: list[Band], design: CourseDesign, *, resampled: bool
+) -> Doubles:
+    """Of the tested genes."""
+    tested = fit.tested
+    if not resampled:
+        return f_tail(fit.statistic[tested], fit.model_df[tested], fit.residual_df[tested])
+    graph = Graph(request.execution)
+    return bootstrap_p(graph, fit.comparable[tested], bands, design, request.bootstraps, request.seed)
+
+
+def _significance(fit: Comparison, tested_p: Doubles) -> tuple[dict[str, Doubles], float]:
+    """The p- and q-values of all genes, and pi0."""
+    p, q, bh = np.ones((3, len(fit.tested)))
+    p[fit.tested] = tested_p
+    bh[fit.tested] = benjamini_hochberg(tested_p)
+    storey, pi0 = storey_q(tested_p)
+    # Storey's q is at most pi0. Where nearly all genes respond, it would call those that show no sign of it too.
+    q[fit.tested] = np.maximum(storey, tested_p)
+    return {"p_value": p, "q_value": q, "q_bh": bh}, pi0
+
+
+def _precision_note(precision: "pd.Series[float]", *, weighted: bool) -> str:
+    remedy = "each was weighted by its precision" if weighted else "the bootstrap gave each its own"
+    noisiest = listing(f"{sample} ({1 / each:.1f})" for sample, each in precision.nsmallest(3).items())
+    return f"Samples differ in noise, so {remedy}. The noisiest, in times the median variance: {noisiest}."
 
 
 def timecourse_table(result: xr.Dataset) -> pd.DataFrame:
@@ -127,9 +169,10 @@ def _headline(result: xr.Dataset) -> str:
     if summary["n_significant"]:
         first = gene_names(result)[np.argsort(result["rank"].values)[: min(summary["n_significant"], 5)]]
         lines.append(f"The clearest: {listing(first)}.")
-    if summary["pi0"] < 0.25:
+    if summary["pi0"] < 0.25 and summary["n_significant"]:
+        weakest = result["p_value"].values[result["q_value"].values < SIGNIFICANT_Q].max()
         lines.append(
-            "Most genes are estimated to respond, so even weak evidence gets a low q-value. "
+            f"Most genes are estimated to respond, so the count takes in genes up to p = {weakest:.2g}. "
             f"The stricter Benjamini-Hochberg rule (q_bh) passes {summary['n_significant_bh']:,}."
         )
     if untested := summary["n_genes"] - summary["n_tested"]:

@@ -8,7 +8,7 @@ from kgica_dask.numeric.arrays import Doubles
 from kgica_dask.reading.samples import SheetSource
 from kgica_dask.timecourse.design import choose_design
 from kgica_dask.timecourse.kernels.nested import compare_models
-from kgica_dask.timecourse.sheet import read_times, usable_samples
+from kgica_dask.timecourse.sheet import describe_samples, read_sheet, usable_samples
 
 
 def score_edge(
@@ -16,9 +16,9 @@ def score_edge(
 ) -> tuple[Doubles, pd.DataFrame]:
     """Each gene's change over time within groups, and each sample's time and group.
 
-    The pooled bootstrap's p-value falls as this score rises, so both give the same order.
+    It is EDGE's statistic as published, without weights. The bootstrap would not change the order.
     """
-    described = read_times(sheet, values["sample"].values, time, group, individual)
+    described = describe_samples(read_sheet(sheet, values["sample"].values), time, group, individual)
     samples, _ = usable_samples(described)
     matrix = np.asarray(values.sel(sample=samples.index.to_numpy()), np.float64)
     fit = compare_models(matrix, *choose_design(matrix, samples, between=False).basis())

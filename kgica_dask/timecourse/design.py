@@ -17,7 +17,7 @@ _MOST_EIGENGENES = 5
 
 
 @dataclass(frozen=True)
-class Design:
+class CourseDesign:
     """Full model: a level per individual and a curve per group. Null: one shared curve (between), or no curves."""
 
     samples: pd.DataFrame
@@ -32,7 +32,7 @@ class Design:
 
     @property
     def individuals(self) -> Doubles:
-        return _indicators(self.samples["individual"])
+        return indicators(self.samples["individual"])
 
     @property
     def nested(self) -> bool:
@@ -49,7 +49,7 @@ class Design:
     def matrices(self) -> tuple[Doubles, Doubles]:
         """The null and the full design matrix."""
         curves = self.curves(self.samples["time"].to_numpy(), self.samples["group"])
-        shared = np.sum(curves, axis=0) if self.between else _indicators(self.samples["group"])
+        shared = np.sum(curves, axis=0) if self.between else indicators(self.samples["group"])
         return np.hstack([self.individuals, shared]), np.hstack([self.individuals, *curves])
 
     def basis(self) -> tuple[Doubles, int]:
@@ -58,11 +58,11 @@ class Design:
         if basis.shape[1] == null_rank:
             raise InputError(
                 "Nothing is left to test once each individual has its own level: no individual was sampled at "
-                "several times, or in several groups. Leave out --individual."
+                "several times, or in several groups. Give --independent and no --individual."
             )
         if basis.shape[1] == len(basis):
             remedies = ["lower --dimension"] * (max(self.dimensions.values()) > 1)
-            remedies += ["leave out --individual"] * (self.individuals.shape[1] > 1)
+            remedies += ["give --independent and no --individual"] * (self.individuals.shape[1] > 1)
             remedies += ["leave out --group"] * (len(self.knots) > 1)
             raise InputError(
                 f"The model has as many parameters as there are samples ({len(basis)}), which leaves no residual "
@@ -71,7 +71,9 @@ class Design:
         return basis, null_rank
 
 
-def choose_design(values: Doubles, samples: pd.DataFrame, *, between: bool, dimension: int | None = None) -> Design:
+def choose_design(
+    values: Doubles, samples: pd.DataFrame, *, between: bool, dimension: int | None = None
+) -> CourseDesign:
     """Groups that are compared share their knots. Otherwise each is a series with its own clock and dimension."""
     names = list(samples["group"].unique())
     if between:
@@ -86,19 +88,19 @@ def choose_design(values: Doubles, samples: pd.DataFrame, *, between: bool, dime
                 f"{times.max()}{f' in {listing(part)}' if len(names) > 1 else ''}. "
                 f"Lower --dimension to {times.max() - 1} or less, or leave it out."
             )
-        candidates = [
-            Design(samples[rows], between, dict.fromkeys(part, spline_knots(samples["time"].to_numpy()[rows], each)))
-            for each in ([dimension] if dimension else range(1, min(times.max() - 1, _MOST_DIMENSIONS) + 1))
-        ]
-        knots |= (_best(values[:, rows], candidates) if len(candidates) > 1 else candidates[0]).knots
-    return Design(samples, between, knots)
+        dimensions = [dimension] if dimension else range(1, min(times.max() - 1, _MOST_DIMENSIONS) + 1)
+        choices = [spline_knots(samples["time"].to_numpy()[rows], each) for each in dimensions]
+        candidates = [CourseDesign(samples[rows], between, dict.fromkeys(part, each)) for each in choices]
+        best = _best(values[:, rows], candidates) if len(candidates) > 1 else candidates[0]
+        knots |= best.knots
+    return CourseDesign(samples, between, knots)
 
 
-def _best(values: Doubles, candidates: list[Design]) -> Design:
+def _best(values: Doubles, candidates: list[CourseDesign]) -> CourseDesign:
     """The design that predicts the leading eigengenes best, by generalised cross-validation."""
     eigengenes = _eigengenes(values, column_space(candidates[0].individuals))
 
-    def error(design: Design) -> float:
+    def error(design: CourseDesign) -> float:
         basis = column_space(design.matrices()[1])
         spare = len(basis) - basis.shape[1]
         # Eigengenes are far less noisy than genes, and would spend the degrees of freedom that the test needs.
@@ -122,7 +124,7 @@ def _eigengenes(values: Doubles, levels: Doubles) -> Doubles:
     return scaled
 
 
-def _indicators(labels: "pd.Series[str]") -> Doubles:
+def indicators(labels: "pd.Series[str] | pd.Series[int]") -> Doubles:
     codes, names = pd.factorize(labels)
     return np.eye(len(names))[codes]
 

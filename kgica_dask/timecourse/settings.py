@@ -24,15 +24,20 @@ class TimecourseRequest(InputSettings, Request):
     time: Annotated[str, Meta(description="The sample sheet's column of times.")]
     group: Annotated[str | None, Meta(description="The column of groups: treatments, or separate series.")] = None
     individual: Annotated[
-        str | None, Meta(description="The column of individuals, when each was sampled repeatedly.")
+        str | None, Meta(description="The column of individuals that were sampled repeatedly. Default: found.")
     ] = None
+    independent: Annotated[
+        bool, Meta(description="Take samples as independent, even if a column of the sheet marks individuals.")
+    ] = False
     groups: Annotated[tuple[str, ...] | None, Meta(description="Use these groups only.")] = None
     test: Annotated[
         Literal["within", "between"] | None,
         Meta(description="Change over time within groups, or a difference between them. Default: between, if grouped."),
     ] = None
     dimension: Annotated[
-        Annotated[int, Meta(ge=1)] | Literal["auto"],
+        Annotated[int, Meta(ge=1, le=1000)] | Literal["auto"],
         Meta(description="Degrees of freedom of a curve, besides its level: 1 is a straight line."),
     ] = "auto"
-    bootstraps: Annotated[int, Meta(ge=1, description="Resamplings of the arrays; all genes share the null.")] = 300
+    bootstraps: Annotated[
+        int, Meta(ge=1, le=100_000, description="Resamplings of the arrays; all genes share the null.")
+    ] = 300

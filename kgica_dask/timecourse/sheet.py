@@ -16,12 +16,14 @@ _UNITS = {"hr": "h", "hour": "h", "day": "d", "minute": "min", "wk": "w", "week"
 _TIME = re.compile(r"(\D*?)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)(\D*)")
 
 
-def read_times(
-    sheet: SheetSource, names: Iterable[str], time: str, group: str | None, individual: str | None
-) -> pd.DataFrame:
-    """Columns time (NaN if none), group and individual ("" if not asked for), in the order of `names`."""
+def read_sheet(source: SheetSource, names: Iterable[str]) -> pd.DataFrame:
+    """A row of text for each name, in their order; blank for a sample that the sheet lacks."""
     names = list(names)
-    table = read_sample_sheet(sheet, names, partial=True).reindex(names, fill_value="")
+    return read_sample_sheet(source, names, partial=True).reindex(names, fill_value="")
+
+
+def describe_samples(table: pd.DataFrame, time: str, group: str | None, individual: str | None) -> pd.DataFrame:
+    """Columns time (NaN if none), group and individual ("" if not asked for)."""
 
     def column(name: str) -> "pd.Series[str]":
         return table.iloc[:, find_column(table.columns, name, "The sample sheet")]

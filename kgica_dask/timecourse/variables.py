@@ -5,9 +5,12 @@ from kgica_dask.storage.variables import Variables
 _DECLARED = {
     "sample": ("sample", "The samples that were used, by group and time"),
     "group": ("group", "The group or series; empty without groups"),
-    "statistic": ("gene", "(RSS0 - RSS1) / RSS1 on the gene's observed cells; 0 if not tested"),
+    "statistic": (
+        "gene",
+        "(RSS0 - RSS1) / RSS1 on the gene's observed cells, with any weights; 0 if not tested",
+    ),
     "p_value": ("gene", "Against the null pooled over genes; 1 if not tested"),
-    "q_value": ("gene", "Storey's false discovery rate among tested genes; 1 if not tested"),
+    "q_value": ("gene", "Storey's false discovery rate among tested genes, but at least p; 1 if not tested"),
     "q_bh": ("gene", "The stricter Benjamini-Hochberg q-value, which takes pi0 as 1"),
     "change": ("gene", "Widest range of a fitted curve (within), or widest gap between curves (between)"),
     "rank": ("gene", "1 is the most significant"),
@@ -18,6 +21,10 @@ _DECLARED = {
     "sample_time": ("sample", "Time"),
     "sample_group": ("sample", "Group; empty without groups"),
     "sample_individual": ("sample", "Individual; empty for independent sampling"),
+    "sample_precision": (
+        "sample",
+        "The median sample's noise variance over its own; geometric mean over bands",
+    ),
     "coefficient": ("gene term", "Of the full model; its product with curve_basis is what fitted_curves gives"),
     "curve_time": ("group point", "Times at which curves are drawn"),
     "curve_basis": ("group point term", "The full model's columns at curve_time; NaN outside the data"),

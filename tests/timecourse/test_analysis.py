@@ -27,13 +27,14 @@ TWO = ("treated", "control")
     ],
 )
 def test_five_percent_of_null_genes_reach_five_percent(simulated, options):
-    result = analyse_timecourse(*simulate_timecourse(10_000, **simulated), time="time", **options)
+    values, sheet = simulate_timecourse(10_000, **simulated)
+    result = analyse_timecourse(values, sheet, time="time", independent="individual" not in options, **options)
     assert 0.04 < np.mean(result.p_value < 0.05) < 0.06
     assert np.mean(result.p_value < 0.01) < 0.015
     assert result.attrs["summary"]["pi0"] > 0.9
 
 
-@pytest.mark.parametrize("options", [{"groups": ["treated"]}, {}, {"individual": "individual"}])
+@pytest.mark.parametrize("options", [{"groups": ["treated"]}, {"independent": True}, {"individual": "individual"}])
 def test_responders_are_found_at_the_stated_false_discovery_rate(options):
     values, sheet = simulate_timecourse(3000, groups=TWO, responders=400, missing=0.02)
     result = analyse_timecourse(values, sheet, time="time", group="group", **options).sel(gene=list(values.index))
@@ -69,7 +70,7 @@ def test_saturated_curves_pass_through_the_group_means():
         np.testing.assert_allclose(np.interp([0, 2, 8], one.curve_time, curve), means[group], rtol=1e-5)
 
 
-@pytest.mark.parametrize("options", [{"test": "within"}, {}, {"individual": "individual"}])
+@pytest.mark.parametrize("options", [{"test": "within"}, {"independent": True}, {"individual": "individual"}])
 def test_change_is_measured_only_where_the_gene_has_values(options):
     values, sheet = simulate_timecourse(300, times=range(16), groups=TWO, replicates=2)
     values.loc[:, sheet.time > 10] = values.loc[:, sheet.time > 10].iloc[:10]
@@ -131,7 +132,7 @@ def test_samples_on_no_curve_are_left_out_with_a_note():
     [
         ({}, {"group": "group", "dimension": 3}, "no residual degrees of freedom.*lower `dimension`"),
         ({}, {"dimension": 4}, "Lower `dimension` to 3"),
-        ({"individual": list("abcdefgh")}, {"individual": "individual"}, "Leave out `individual`"),
+        ({"individual": list("abcdefgh")}, {"individual": "individual"}, "no `individual`"),
         ({}, {"test": "between"}, "needs two groups"),
         ({"time": range(8)}, {"group": "group"}, "test=.within"),
         ({"time": 3}, {}, "two different times"),

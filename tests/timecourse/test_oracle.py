@@ -25,9 +25,9 @@ DESIGNS = {
 def test_statistics_equal_anova_of_lm(design, dimension):
     table = pd.read_csv(HERE / "anova.tsv", sep="\t", index_col="gene")
     expected = table[(table.design == design) & (table.dimension == dimension)]
-    result = analyse_timecourse(
-        HERE / "expression.tsv", HERE / "sheet.tsv", time="time", dimension=dimension, bootstraps=1, **DESIGNS[design]
-    ).sel(gene=list(expected.index))
+    options = {"dimension": dimension, "independent": "individual" not in DESIGNS[design], **DESIGNS[design]}
+    result = analyse_timecourse(HERE / "expression.tsv", HERE / "sheet.tsv", time="time", bootstraps=1, **options)
+    result = result.sel(gene=list(expected.index))
     assert len(expected) == 10
     np.testing.assert_array_equal(result.model_df, expected.model_df)
     np.testing.assert_array_equal(result.residual_df, expected.residual_df)

@@ -66,6 +66,18 @@ def page(result: xr.Dataset) -> Page:
     )
 
 
+def _precision(result: xr.Dataset) -> list[str]:
+    summary, sentences = result.attrs["summary"], []
+    if summary.get("equal_depth"):
+        sentences.append(
+            "For the test, each log count was replaced by its mean under thinning to the smallest library."
+        )
+    if "sample_precision" in result and (result["sample_precision"] != 1).any():
+        use = "weighted the fits" if summary["weighted"] else "scaled the resampled residuals"
+        sentences.append(f"The samples' precisions, estimated by REML in bands of expression level, {use}.")
+    return sentences
+
+
 def _methods(result: xr.Dataset) -> list[str]:
     summary, settings = result.attrs["summary"], result.attrs["settings"]
     dimensions = summary["dimension_by_group"]
@@ -85,6 +97,7 @@ def _methods(result: xr.Dataset) -> list[str]:
         f"[storey2005], {software(result)}.",
         f"Each gene was fitted with a natural cubic spline in time (dimension {dimension}{chosen}).",
         f"{test}, with a fixed level for each of {individuals} individuals." if individuals > 1 else f"{test}.",
+        *_precision(result),
         f"P-values came from {count(settings['bootstraps'], 'bootstrap resampling')} of the leverage-adjusted "
         "residuals, with the null statistics pooled over genes."
         if summary["null"] == "bootstrap"

@@ -1,11 +1,10 @@
 """Every gene's fit to two nested linear models, and the pooled bootstrap of their comparison."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kgica_dask.numeric.arrays import Doubles, Integers
+from kgica_dask.numeric.arrays import Doubles, Flags, Floats, Integers
 
 # Singular values, or 1 - leverage, below this are rounding error.
 _ZERO = 1e-10
@@ -25,10 +24,22 @@ class Comparison:
     """The statistic that would be as far into the F distribution's tail if no cell were missing."""
     model_df: Integers
     residual_df: Integers
-    tested: NDArray[np.bool_]
+    tested: Flags
     residuals: Doubles
-    """Of the full model, (gene, sample); NaN where missing."""
+    """Of the full model, (gene, sample), times the root of the weight; NaN where missing."""
     fitted: Doubles
+
+    @property
+    def noisy(self) -> Flags:
+        """Tested genes that the full model doesn't fit perfectly."""
+        return self.tested & (self.statistic < 1 / _ZERO)
+
+    def take(self, rows: Integers) -> "Comparison":
+        return Comparison(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def concatenate(cls, parts: list["Comparison"]) -> "Comparison":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
 def column_space(design: Doubles) -> Doubles:
@@ -44,11 +55,22 @@ def nested_basis(null: Doubles, full: Doubles) -> tuple[Doubles, int]:
     return np.hstack([shared, column_space(full - shared @ (shared.T @ full))]), shared.shape[1]
 
 
-def compare_models(values: Doubles, basis: Doubles, null_rank: int) -> Comparison:
-    """Fit both models to each row of (gene, sample) by least squares. Both must span the constant."""
+def weighted_basis(basis: Doubles, weights: Doubles) -> Doubles:
+    """The same nested models for samples that are scaled by the roots of their weights. QR keeps the nesting."""
+    weighted: Doubles = np.linalg.qr(basis * np.sqrt(weights)[:, None])[0]
+    return weighted
+
+
+def compare_models(values: Doubles, basis: Doubles, null_rank: int, weights: Doubles | None = None) -> Comparison:
+    """Fit both models to each row of (gene, sample) by least squares. Both must span the constant.
+
+    With `weights`, the basis must be their `weighted_basis`.
+    """
     missing = np.isnan(values)
     # Where gaps leave a coefficient undetermined, the cells keep this starting value.
     filled = np.where(missing, observed_means(values), values)
+    if weights is not None:
+        filled *= np.sqrt(weights)
     floor = _FLAT * _squares(filled)
     null_residuals, null_df = _fit(filled, missing, basis[:, :null_rank])
     residuals, residual_df = _fit(filled, missing, basis)
@@ -65,10 +87,22 @@ def compare_models(values: Doubles, basis: Doubles, null_rank: int) -> Compariso
         samples, rank = basis.shape
         unexplained = betaincinv((samples - rank) / 2, (rank - null_rank) / 2, tail)
         comparable[gappy] = 1 / np.maximum(unexplained, _FLAT) - 1
+    residuals[missing] = 0
+    fitted = filled - residuals
+    if weights is not None:
+        fitted /= np.sqrt(weights)
     residuals[missing] = np.nan
-    return Comparison(
-        statistic, comparable, model_df, residual_df, tested, residuals, filled - np.nan_to_num(residuals)
-    )
+    return Comparison(statistic, comparable, model_df, residual_df, tested, residuals, fitted)
+
+
+def noise_residuals(values: Doubles, basis: Doubles) -> tuple[Doubles, Integers]:
+    """One model's residuals, NaN where missing, and their degrees of freedom. Exact fits are left out."""
+    missing = np.isnan(values)
+    filled = np.where(missing, observed_means(values), values)
+    residuals, degrees = _fit(filled, missing, basis)
+    noisy = (degrees > 0) & (_squares(residuals) > _FLAT * _squares(filled))
+    residuals[missing] = np.nan
+    return residuals[noisy], degrees[noisy]
 
 
 def observed_means(values: Doubles) -> Doubles:
@@ -91,7 +125,7 @@ def _squares(rows: Doubles) -> Doubles:
     return sums
 
 
-def _fit(filled: Doubles, missing: NDArray[np.bool_], basis: Doubles) -> tuple[Doubles, Integers]:
+def _fit(filled: Doubles, missing: Flags, basis: Doubles) -> tuple[Doubles, Integers]:
     """Residuals and their degrees of freedom. The missing cells of `filled` are set to their fitted values.
 
     A cell on the fitted curve has no pull, so the complete design then gives the observed cells' own fit (Yates 1933).
@@ -109,23 +143,23 @@ def _fit(filled: Doubles, missing: NDArray[np.bool_], basis: Doubles) -> tuple[D
             sizes, axes = np.linalg.eigh(annihilator[cells[:, :, None], cells[:, None, :]])
             # A zero marks a coefficient that the gaps leave undetermined, which gives its degree of freedom back.
             degrees[rows] += (sizes < _ZERO).sum(axis=1)
-            steps = np.einsum("gca,gc->ga", axes, residuals[rows[:, None], cells])
-            filled[rows[:, None], cells] -= np.einsum(
-                "gca,ga->gc", axes, steps / np.where(sizes < _ZERO, np.inf, sizes)
-            )
+            pulls = np.einsum("gca,gc->ga", axes, residuals[rows[:, None], cells])
+            steps = pulls / np.where(sizes < _ZERO, np.inf, sizes)
+            filled[rows[:, None], cells] -= np.einsum("gca,ga->gc", axes, steps)
     residuals[gaps > 0] = filled[gaps > 0] @ annihilator
     return residuals, degrees
 
 
-def residual_pool(fit: Comparison, basis: Doubles, rng: np.random.Generator) -> tuple[Doubles, NDArray[np.bool_]]:
-    """What the bootstrap resamples: residuals over sqrt(1 - leverage) as (sample, gene), and the samples that have any.
+def residual_pool(fit: Comparison, basis: Doubles, spread: Doubles, rng: np.random.Generator) -> tuple[Doubles, Flags]:
+    """What the bootstrap resamples: residuals on one scale as (sample, gene), and the samples that have any.
 
+    `spread` is each sample's standard deviation of noise. If all are 1, the divisor is sqrt(1 - leverage).
     A gap takes another residual of its gene. Genes with many gaps or a perfect fit have too few to lend.
     """
-    slack = 1 - _squares(basis)
+    slack = _squares((np.eye(len(basis)) - basis @ basis.T) * spread)
     usable = slack > _ZERO
     lenders = fit.tested & (fit.residual_df >= 0.75 * fit.residual_df[fit.tested].max())
-    noisy = lenders & (fit.statistic < 1 / _ZERO)
+    noisy = lenders & fit.noisy
     pool = fit.residuals[noisy if noisy.any() else lenders] / np.sqrt(np.where(usable, slack, np.nan))
     gappy = np.flatnonzero(np.isnan(pool[:, usable]).any(axis=1))
     gaps = np.isnan(pool[gappy])
@@ -135,16 +169,16 @@ def residual_pool(fit: Comparison, basis: Doubles, rng: np.random.Generator) -> 
     return np.ascontiguousarray(np.nan_to_num(pool).T), usable
 
 
-def null_statistics(pool: Doubles, basis: Doubles, null_rank: int, draws: Integers) -> NDArray[np.float32]:
-    """(draw, gene) statistics of `pool[draw]`. A draw with no residual variation is NaN.
+def null_statistics(pool: Doubles, basis: Doubles, null_rank: int, draws: Integers, spread: Doubles) -> Floats:
+    """(draw, gene) statistics of `pool[draw] * spread`. A draw with no residual variation is NaN.
 
     Projecting resampled residuals equals projecting the residuals on a resampled basis, so that no gene is copied
     and all draws share one matrix product.
     """
     samples, rank = basis.shape
-    chosen = (draws[:, :, None] == np.arange(samples)).astype(np.float64)
+    chosen = (draws[:, :, None] == np.arange(samples)) * spread[:, None]
     weights = (basis.T @ chosen).transpose(1, 0, 2).reshape(-1, samples)
-    copies = chosen.sum(axis=1)
+    copies = np.square(chosen).sum(axis=1)
     # Seven digits are ample for counting, and sort twice as fast.
     statistics = np.empty((len(draws), pool.shape[1]), np.float32)
     step = max(64, _BLOCK // len(weights))
@@ -159,7 +193,7 @@ def null_statistics(pool: Doubles, basis: Doubles, null_rank: int, draws: Intege
     return statistics
 
 
-def count_as_extreme(null: NDArray[np.float32], ascending: Doubles) -> tuple[Integers, int]:
+def count_as_extreme(null: Floats, ascending: Doubles) -> tuple[Integers, int]:
     """How many null statistics reach each observed one, and how many there are. Sorts `null` in place."""
     flat = null.reshape(-1)
     flat.sort()
