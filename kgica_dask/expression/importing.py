@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.errors import InputError
+from kgica_dask.expression.objects import ORDER
 from kgica_dask.expression.source import STORED, ExpressionSource, read_matrix
 from kgica_dask.keywords import keywords_of
 from kgica_dask.reading.matrix import KIND, tile_shape
@@ -45,7 +46,7 @@ def import_matrix(
         matrix = read_matrix(source, settings, np.float32, spill).astype(np.float32)
         matrix = matrix.chunk(dict(zip(matrix.dims, tile_shape(matrix.sizes["sample"]), strict=True)))
         if overwrite or read_record(store) is None:
-            place.write(matrix.assign_attrs({STORED: KIND}).to_dataset())
+            place.write(matrix.assign_attrs({STORED: KIND, ORDER: [*matrix.coords]}).to_dataset())
         elif not open_store(store, KIND)[KIND].equals(matrix):
             raise InputError(f"{redact(store)} holds another matrix. Choose another name, or give --overwrite.")
     return open_store(store, KIND)[KIND]

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import InputError, listing
+from kgica_dask.expression.sparse import SparseMatrix, sparse_of
 from kgica_dask.reading.cells import find_decimal_mark
 from kgica_dask.reading.columns import (
     ID_HEADING,
@@ -23,6 +24,8 @@ from kgica_dask.reading.matrix import gene_columns, label
 from kgica_dask.reading.settings import ReadSettings
 from kgica_dask.reading.text import find_column
 
+ORDER = "kgica_order"
+"""The attribute that lists a store's coordinates in the order of the file's columns, which zarr forgets."""
 _JUDGED_ROWS = 200
 
 
@@ -70,19 +73,27 @@ def from_array(array: xr.DataArray, settings: ReadSettings, name: str) -> xr.Dat
         raise InputError(f"{name} must hold numbers over (gene, sample); it holds {array.dtype} over {array.dims}.")
     if (array.dims[0] == "sample" or array.dims[1] == "gene") != settings.transpose:
         array = array.T
+    keys = [key for key in dict.fromkeys([*array.attrs.get(ORDER, ()), *array.coords]) if key in array.coords]
     tables = []
     for dim in array.dims:
-        columns = {str(key): each.values for key, each in array.coords.items() if each.dims == (dim,)}
+        columns = {str(key): array[key].values for key in keys if array[key].dims == (dim,)}
         tables.append(pd.DataFrame(columns, columns.pop(str(dim), np.arange(array.sizes[dim]))))
-    return from_tables(array.data, tables[0], tables[1], settings, name).assign_attrs(
-        {key: value for key, value in array.attrs.items() if key == "notes" or key.startswith("kgica_")}
-    )
+    matrix = label_tables(tables[0], tables[1], settings, name, array.data)
+    matrix.attrs |= {key: value for key, value in array.attrs.items() if key.startswith("kgica_")}
+    matrix.attrs["notes"] = [*array.attrs.get("notes", ()), *matrix.attrs["notes"]]
+    # The caller's matrix must outlive ours, which is used up.
+    sparse = sparse_of(array)
+    return SparseMatrix(list(sparse.blocks), sparse.left, sparse.right).label(matrix) if sparse else matrix
 
 
-def from_tables(
-    values: Any, genes: pd.DataFrame, samples: pd.DataFrame, settings: ReadSettings, name: str
+def label_tables(
+    genes: pd.DataFrame, samples: pd.DataFrame, settings: ReadSettings, name: str, values: Any = None
 ) -> xr.DataArray:
-    """Label values over (gene, sample) with a table of the genes and one of the samples, each indexed by name."""
+    """A matrix from tables of the genes and of the samples, each indexed by name. Without values it takes no memory."""
+    if values is None:
+        import dask.array as da
+
+        values = da.empty((len(genes), len(samples)), chunks=-1)
     ids, columns = texts_of(genes.index), _texts(genes)
     if settings.id_column is not None:
         head = list(columns)[find_column(columns, settings.id_column, name)]

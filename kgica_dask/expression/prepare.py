@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute
 import xarray as xr
-from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError, listing
+from kgica_dask.expression import cells
 from kgica_dask.expression import scale as scales
+from kgica_dask.expression.probes import choose_rows
 from kgica_dask.expression.settings import InputSettings, Scale
 from kgica_dask.expression.source import ExpressionSource, read_matrix
+from kgica_dask.expression.sparse import SparseMatrix, sparse_of
 from kgica_dask.genes.identifiers import GeneIndex, IdMapSource, Match, find_dates, index_genes
 from kgica_dask.genes.lists import GeneSource, read_gene_list
-from kgica_dask.numeric.arrays import Doubles
+from kgica_dask.numeric.arrays import Doubles, Flags, Integers
 from kgica_dask.reading.columns import trait_of
 from kgica_dask.reading.matrix import KIND, sample_annotations, tile_shape
 from kgica_dask.wording import logger
@@ -45,6 +45,15 @@ class Expression:
     steps: list[str] = field(default_factory=list)
     """What was done to the values, in order, as sentences for a paper's methods."""
 
+    @property
+    def sparse(self) -> SparseMatrix | None:
+        """The values of single cells. `values` is then lazy, and must not be loaded whole."""
+        return sparse_of(self.values)
+
+    def rows(self, rows: Integers) -> Any:
+        """Some rows' values. They are lazy only for a large store."""
+        return self.sparse[rows, :] if self.sparse else self.values.data[rows]
+
     def match_genes(self, source: GeneSource, what: str = "Known genes") -> Match:
         """Read a gene list and find its rows. Logs and notes what became of the names; no match is an error."""
         names = read_gene_list(source)
@@ -64,137 +73,183 @@ class Expression:
         return match
 
 
+@dataclass
+class _Logged:
+    """A matrix on a log scale, with its rows still in the file's order."""
+
+    values: Any
+    """A NumPy or Dask array, or a SparseMatrix."""
+    keep: Flags
+    """The rows that were measured well enough."""
+    samples: Flags | slice
+    library_sizes: Doubles | None = None
+    zero_share: Doubles | None = None
+
+
+@dataclass
+class _Account:
+    """Notes tell the user what was decided and left out. Steps tell a paper's reader what was done."""
+
+    notes: list[str]
+    steps: list[str]
+
+    def add(self, note: str, step: str | None = None) -> None:
+        self.notes.append(note)
+        self.steps.append(step or note)
+
+
 def prepare_expression(
     source: ExpressionSource, settings: InputSettings, *, id_map: IdMapSource | None = None, dtype: Any = np.float32
 ) -> Expression:
-    """Read, filter, log, collapse and sort a matrix. No step sees a gene list or a class label."""
-    stored = read_matrix(source, settings, dtype)
-    values = stored.data.astype(dtype, copy=False)
-    if values.size <= EAGER_CELLS or isinstance(values, np.ndarray):
-        values = np.ascontiguousarray(values)
-    else:
-        # With whole samples in a chunk, rows are sorted without a shuffle between workers.
-        values = values.rechunk((-1, tile_shape(values.shape[1])[1]))
-    ids, index = stored["gene"].values, index_genes(stored, id_map)
-    notes = list(index.notes)
-    scale = scales.decide_scale(values) if settings.scale == "auto" else settings.scale
-    how = "taken as" if settings.scale == "auto" else "given as"
-    notes.append(f"The values are {how} {scales.DESCRIPTIONS[scale]}.")
-    steps = [f"Values were taken as {scales.DESCRIPTIONS[scale]}."]
-    if settings.scale != "log":
-        values = scales.mask_undetected(values, scale)
-    sizes = scales.library_sizes(values) if scale == "counts" else None
-    _check_samples(values, sizes, stored["sample"].values)
-    keep = _measured(values) if sizes is None else scales.expressed_genes(values, settings.min_count, sizes)
-    if not keep.all():
-        reason = "no values" if sizes is None else "too few reads (see --min-count)"
-        notes.append(f"Left out {np.sum(~keep):,} genes with {reason}.")
-    if unmapped := np.sum(keep & index.unmapped):
-        keep = keep & ~index.unmapped
-        notes.append(f"Left out {unmapped:,} control probes and probes to which the id map gives no gene.")
-    if sizes is not None and (effective := scales.effective_sizes(values, sizes)) is not None:
-        sizes = effective
-        notes.append("Library sizes were corrected for composition by the median of ratios.")
-        steps.append(notes[-1])
-    traits = {
-        trait: each.values
-        for key, each in stored.coords.items()
-        if each.dtype.kind == "f" and (trait := trait_of(str(key)))
-    }
-    if sizes is not None:
-        traits["zero_share"] = scales.computed((values == 0).mean(axis=1))[0]
-    values = scales.to_log(values, scale, sizes)
+    """Read, name, filter, log, collapse and sort a matrix. No step sees a gene list or a class label."""
+    stored = read_matrix(source, settings, dtype, id_map=id_map)
+    index = index_genes(stored, id_map)
+    read_notes = stored.attrs["notes"]
+    account = _Account(list(index.notes), [note for note in read_notes if note.startswith(("Summed", "Averaged"))])
 
-    labels = np.array(index.labels, dtype=object)
-    if dates := find_dates(index.labels):
-        notes.append(f"A spreadsheet turned these names into dates, so no list matches them: {listing(sorted(dates))}.")
-    # Two rows called 1-Mar may be two genes.
-    undated = ~pd.Index(labels).isin(dates) if dates else np.ones(len(ids), bool)
-    order = _sorted_rows(values, ids, labels, keep, collapsible=undated & (settings.probes == "collapse"))
-    if settings.probes == "collapse" and index.symbols:
-        order = index.without_shared_probes(order)
-    if collapsed := keep.sum() - len(order):
-        notes.append(f"Left out {collapsed:,} rows in favour of a stronger probe of the same gene (see --probes).")
-    row = np.full(len(ids), -1)
+    stored = _loaded(stored, dtype)
+    scale = scales.decide_scale(sparse_of(stored) or stored.data) if settings.scale == "auto" else settings.scale
+    how = "taken as" if settings.scale == "auto" else "given as"
+    account.add(f"The values are {how} {scales.DESCRIPTIONS[scale]}.", scales.STEPS[scale])
+    if scale == "cells" or (sparse_of(stored) and scale in ("log", "abundance")):
+        logged = _log_cells(stored, scale, settings, account)
+    else:
+        logged = _log_samples(stored, scale, settings, account)
+    order = _rows_to_use(logged, index, settings, account)
+    row = np.full(len(stored), -1)
     row[order] = np.arange(len(order))
     index.move_rows(row)
 
-    values = _adjust(values[order], settings, notes)
-    prepared = xr.DataArray(values, {"gene": ids[order]}, ("gene", "sample"), KIND)
-    prepared.coords.update({key: ("sample", each) for key, each in sample_annotations(stored).items()})
-    if index.symbols and any(index.symbols):
-        prepared.coords["symbol"] = ("gene", np.array(index.symbols, dtype=object)[order])
-    for note in notes:
+    coords = {key: ("sample", each[logged.samples]) for key, each in sample_annotations(stored).items()}
+    coords["gene"] = ("gene", stored["gene"].values[order])
+    if index.symbols:
+        coords["symbol"] = ("gene", np.array(index.symbols, dtype=object)[order])
+    if isinstance(logged.values, SparseMatrix):
+        sparse = SparseMatrix.of(block[order] for block in logged.values.drain())
+        prepared = sparse.label(xr.DataArray(np.broadcast_to(0, sparse.shape), coords, stored.dims, KIND))
+    else:
+        prepared = xr.DataArray(_adjusted(logged.values[order], settings, account), coords, stored.dims, KIND)
+    traits = {trait_of(str(key)): each.values for key, each in stored.coords.items() if each.dtype.kind == "f"}
+    traits["zero_share"] = logged.zero_share
+    for note in account.notes:
         log.info("%s", note)
     return Expression(
-        prepared,
-        index.groups(order),
-        index,
-        scale,
-        [*stored.attrs["notes"], *notes],
-        sizes,
-        {key: each[order] for key, each in traits.items()},
-        steps,
+        values=prepared,
+        groups=index.groups(order),
+        index=index,
+        scale=scale,
+        notes=[*read_notes, *account.notes],
+        library_sizes=logged.library_sizes,
+        traits={trait: each[order] for trait, each in traits.items() if trait and each is not None},
+        steps=account.steps,
     )
 
 
-def _measured(values: Any) -> NDArray[np.bool_]:
+def _loaded(stored: xr.DataArray, dtype: Any) -> xr.DataArray:
+    """In memory, unless it is a large store or single cells."""
+    sparse = sparse_of(stored)
+    if sparse and sum(block.nnz for block in sparse.blocks) < stored.size / 2:
+        return stored
+    values = stored.data.astype(dtype, copy=False)
+    if values.size <= EAGER_CELLS or isinstance(values, np.ndarray):
+        return stored.copy(deep=False, data=np.ascontiguousarray(values))
+    # With whole samples in a chunk, rows are sorted without a shuffle between workers.
+    return stored.copy(deep=False, data=values.rechunk((-1, tile_shape(values.shape[1])[1])))
+
+
+def _log_samples(stored: xr.DataArray, scale: Scale, settings: InputSettings, account: _Account) -> _Logged:
+    values = stored.data
+    if sparse_of(stored):
+        values = _loaded(stored.drop_encoding(), stored.dtype).data
+    if settings.scale != "log" and (masked := scales.mask_undetected(values, scale)) is not values:
+        values = masked
+        account.add("Zeros stand far below every other value, so they were taken as not detected, and are missing.")
+    if scale != "counts":
+        # A store's empty samples were left out when it was made.
+        if isinstance(values, np.ndarray):
+            _check_samples(np.isnan(values).all(axis=0), stored)
+        keep = _measured(values)
+        if not keep.all():
+            account.add(f"Left out {np.sum(~keep):,} genes with no values.")
+        return _Logged(scales.to_log(values, scale), keep, slice(None))
+
+    sizes = scales.library_sizes(values)
+    _check_samples(sizes <= 0, stored)
+    keep = scales.expressed_genes(values, settings.min_count, sizes)
+    if not keep.all():
+        least = scales.fewest_samples(len(sizes))
+        step = f"Genes were kept if they had {settings.min_count:g} reads, at the median depth, in {least} samples."
+        account.add(f"Left out {np.sum(~keep):,} genes with too few reads (see --min-count).", step)
+    if (effective := scales.effective_sizes(values, sizes)) is not None:
+        sizes = effective
+        account.add("Library sizes were corrected for composition by the median of ratios.")
+    zero_share = scales.computed((values == 0).mean(axis=1))[0]
+    return _Logged(scales.to_log(values, scale, sizes), keep, slice(None), sizes, zero_share)
+
+
+def _log_cells(stored: xr.DataArray, scale: Scale, settings: InputSettings, account: _Account) -> _Logged:
+    if settings.quantile or settings.impute:
+        raise InputError("--quantile and --impute are not for single cells. Leave them out, or give --pseudobulk.")
+    sparse, kept_cells, totals = cells.normalise_cells(stored, scale)
+    if not kept_cells.all():
+        fewest = cells.fewest_genes(len(stored))
+        account.add(f"Left out {np.sum(~kept_cells):,} cells that show under {fewest} genes.")
+    n_cells = np.sum([np.diff(block.indptr) for block in sparse.blocks], axis=0)
+    keep = n_cells >= cells.FEWEST_CELLS
+    if not keep.all():
+        account.add(f"Left out {np.sum(~keep):,} genes that are seen in under {cells.FEWEST_CELLS} cells.")
+    return _Logged(sparse, keep, kept_cells, totals if scale == "cells" else None, 1 - n_cells / len(totals))
+
+
+def _rows_to_use(logged: _Logged, index: GeneIndex, settings: InputSettings, account: _Account) -> Integers:
+    keep = logged.keep & ~index.unmapped
+    if unmapped := np.sum(logged.keep & index.unmapped):
+        account.add(f"Left out {unmapped:,} control probes and probes to which the id map gives no gene.")
+    if not keep.any():
+        raise InputError("No gene is left after the filters. Check --scale and --id-map.")
+    collapsible = np.full(len(keep), settings.probes == "collapse")
+    if dates := find_dates(index.labels):
+        names = listing(sorted(dates))
+        account.notes.append(f"A spreadsheet turned these names into dates, so no list matches them: {names}.")
+        # Two rows called 1-Mar may be two genes.
+        collapsible &= ~pd.Index(index.labels).isin(dates)
+    order = choose_rows(logged.values, index, keep, collapsible)
+    if settings.probes == "collapse" and index.symbols:
+        order = index.without_shared_probes(order)
+    if collapsed := keep.sum() - len(order):
+        note = f"Left out {collapsed:,} rows in favour of a stronger probe of the same gene (see --probes)."
+        account.add(note, "Each gene was represented by its strongest probe.")
+    return order
+
+
+def _measured(values: Any) -> Flags:
     """Rows with a value. The first samples settle it for nearly all."""
-    found: NDArray[np.bool_] = ~np.isnan(np.asarray(values[:, : scales.JUDGED_SAMPLES])).all(axis=1)
+    found: Flags = ~np.isnan(np.asarray(values[:, : scales.JUDGED_SAMPLES])).all(axis=1)
     if not found.all():
         found[~found] = np.asarray(~np.isnan(values[np.flatnonzero(~found)]).all(axis=1))
     return found
 
 
-def _check_samples(values: Any, sizes: NDArray[np.float64] | None, samples: NDArray[Any]) -> None:
-    # A store's empty samples were left out when it was made.
-    is_empty = sizes <= 0 if sizes is not None else isinstance(values, np.ndarray) and np.isnan(values).all(axis=0)
-    if np.any(is_empty):
-        remedy = (
-            "If these are genes, the matrix is transposed: add --transpose. Or use"
-            if len(samples) > len(values)
-            else "Use"
+def _check_samples(is_empty: Any, stored: xr.DataArray) -> None:
+    if is_empty.any():
+        is_wide = stored.shape[1] > stored.shape[0]
+        remedy = "If these are genes, the matrix is transposed: add --transpose. Or use" if is_wide else "Use"
+        raise InputError(
+            f"Nothing was measured in {listing(stored['sample'].values[is_empty])}. {remedy} --drop-samples."
         )
-        raise InputError(f"Nothing was measured in {listing(samples[is_empty])}. {remedy} --drop-samples.")
 
 
-def _sorted_rows(
-    values: Any, ids: NDArray[Any], labels: NDArray[Any], keep: NDArray[np.bool_], collapsible: NDArray[np.bool_]
-) -> NDArray[np.intp]:
-    """The rows to use, in an order that doesn't depend on the file's: by id, and then by content."""
-    keys = {"id": pa.array(ids, pa.string())}
-    gene, distinct = pd.factorize(labels)
-    if len(distinct) < len(ids) or len(keys["id"].unique()) < len(ids):
-        width = tile_shape(values.shape[1])[1]
-        signals: Any = _signals if isinstance(values, np.ndarray) else delayed(_signals)
-        parts = (signals(values[:, at : at + width]) for at in range(0, values.shape[1], width))
-        total, squares, keys["mark"] = np.sum(scales.computed(*parts), axis=0)
-        # Log ratios have no level to speak of, so there the widest swing is the strongest signal.
-        are_ratios = abs(np.median(total[keep])) < 0.25 * values.shape[1] and np.mean(total[keep] < 0) > 0.2
-        weakness = -(squares if are_ratios else total)
-    order: NDArray[np.intp] = pa.compute.sort_indices(pa.table(keys), [(key, "ascending") for key in keys]).to_numpy()
-    order = order[keep[order]].astype(np.intp)
-    if len(distinct) == len(ids):
-        return order
-    ranked = order[np.argsort(weakness[order], kind="stable")]
-    strongest = ranked[np.unique(gene[ranked], return_index=True)[1]]
-    return order[np.isin(order, strongest) | ~collapsible[order]]
-
-
-def _signals(values: NDArray[Any]) -> NDArray[np.float64]:
-    """Each row's sum, its sum of squares, and a sum that tells different rows apart."""
-    filled = np.where(np.isnan(values), 0, values)
-    factors = (np.ones(values.shape[1]), filled, np.cos(np.arange(values.shape[1])))
-    return np.array([np.einsum("...j,...j", filled, each, dtype=np.float64) for each in factors])
-
-
-def _adjust(values: Any, settings: InputSettings, notes: list[str]) -> Any:
+def _adjusted(values: Any, settings: InputSettings, account: _Account) -> Any:
+    # The last row settles it for nearly every matrix.
+    is_loaded = isinstance(values, np.ndarray) and len(values) > 2
+    if is_loaded and np.array_equal(values[0], values[-1]) and np.ptp(values[0]) and (values == values[0]).all():
+        raise InputError("All genes are alike: every row has the same values, so nothing tells one from another.")
     if settings.quantile:
         values = scales.quantile_normalise(values)
-        notes.append("Samples were quantile-normalised.")
+        account.add("Samples were quantile-normalised.")
     if settings.impute and values.size > EAGER_CELLS:
         raise InputError(f"--impute takes at most {EAGER_CELLS:,} values. Without it, a gap takes its gene's mean.")
     if settings.impute:
-        notes.append(f"Filled {np.isnan(values).sum():,} missing cells from the ten nearest genes.")
+        account.add(f"Filled {np.isnan(values).sum():,} missing cells from the ten nearest genes.")
         values = scales.impute_neighbours(values)
     return values

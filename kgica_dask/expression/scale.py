@@ -15,14 +15,26 @@ from kgica_dask.expression.settings import Scale
 Array = Any
 
 JUDGED_SAMPLES = 256
+MANY_CELLS = 100
+"""Fewer columns than this are not taken for single cells."""
 
 DESCRIPTIONS: dict[Scale, str] = {
     "counts": "counts; using log2(counts per million + 1)",
+    "cells": "counts of single cells; using log2(counts per 10,000 + 1)",
     "abundance": "unlogged abundances such as TPM; using log2(value + 1)",
     "intensity": "raw intensities; using log2, with values under 1 raised to 1",
     "ratio": "unlogged ratios; using log2",
     "log": "logged values or ratios; left as they are",
 }
+STEPS: dict[Scale, str] = {
+    "counts": "Counts were transformed to log2(counts per million + 1).",
+    "cells": "Each cell's counts were transformed to log2(counts per 10,000 + 1).",
+    "abundance": "Abundances were transformed to log2(value + 1).",
+    "intensity": "Intensities were transformed to log2, with values under 1 raised to 1.",
+    "ratio": "Ratios were transformed to log2.",
+    "log": "The values were on a log scale, and were not transformed.",
+}
+"""For a paper's methods."""
 
 
 def computed(*arrays: Array) -> tuple[Any, ...]:
@@ -39,8 +51,10 @@ def decide_scale(values: Array) -> Scale:
     if negative == 0 and vast > (1 - zero) / 2 and (vast + zero > 0.99 or (zero and _has_gap(cells))):
         return "intensity"  # Wherever counts have zeros they have ones and twos, and a mass spectrometer has none.
     if negative == 0 and whole == 1 and (large > 0 or zero > 0.3):
-        # Rounded intensities are whole numbers too, but have no cells near zero and are scaled to like totals.
         totals = np.nansum(cells, axis=0, dtype=np.float64)
+        if len(totals) >= MANY_CELLS and zero > 0.5 and np.median(totals) < 200_000 and present == cells.size:
+            return "cells"
+        # Rounded intensities are whole numbers too, but have no cells near zero and are scaled to like totals.
         return "counts" if np.nanmin(cells) < 10 or totals.max() > 1.5 * totals.min() else "intensity"
     if negative == 0 and zero < 0.001 and 0.25 < small < 0.85 and large < 0.005:
         if _are_ratios(cells[cells > 0]):
@@ -118,10 +132,15 @@ def to_log(values: Array, scale: Scale, sizes: NDArray[np.float64] | None = None
     return np.log2(np.maximum(values, 0) + 1)
 
 
+def fewest_samples(n_samples: int) -> int:
+    """That a gene must be expressed in: a tenth, and at least two."""
+    return min(n_samples, max(2, n_samples // 10))
+
+
 def expressed_genes(counts: Array, min_count: float, sizes: NDArray[np.float64] | None = None) -> NDArray[np.bool_]:
-    """Genes with `min_count` reads, at the median depth, in a tenth of the samples and at least two."""
+    """Genes with `min_count` reads, at the median depth, in enough samples."""
     sizes = library_sizes(counts) if sizes is None else sizes
-    least = min(len(sizes), max(2, len(sizes) // 10))
+    least = fewest_samples(len(sizes))
     cutoffs = (min_count * sizes / max(float(np.median(sizes)), 1)).astype(np.float32)
     keep: NDArray[np.bool_] = computed((counts >= cutoffs).sum(axis=1))[0] >= least
     if not keep.any():

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 IdMapInput = Annotated[
     "IdMapSource | None", Input("Probes or aliases to genes: a table or a GEO platform file.", "TABLE", many=True)
 ]
-Scale = Literal["counts", "abundance", "intensity", "ratio", "log"]
+Scale = Literal["counts", "cells", "abundance", "intensity", "ratio", "log"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +22,10 @@ class InputSettings(ReadSettings):
     """Settings of every analysis that takes an expression matrix."""
 
     scale: Annotated[
-        Literal["auto", "counts", "abundance", "intensity", "ratio", "log"],
+        Literal["auto", "counts", "cells", "abundance", "intensity", "ratio", "log"],
         Meta(
-            description="What the values are. 'abundance' is TPM or FPKM, 'ratio' is unlogged; 'log' leaves them alone."
+            description="What the values are. 'cells' is counts of single cells, 'abundance' is TPM or FPKM, 'ratio' "
+            "is unlogged; 'log' leaves them alone."
         ),
     ] = "auto"
     min_count: Annotated[

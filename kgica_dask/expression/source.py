@@ -13,6 +13,11 @@ import xarray as xr
 
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression import objects
+from kgica_dask.expression.cells import pseudobulk, read_cells
+from kgica_dask.expression.probes import sum_transcripts
+from kgica_dask.expression.scale import MANY_CELLS
+from kgica_dask.expression.sparse import SparseMatrix, blocks_of, sparse_of
+from kgica_dask.genes.identifiers import IdMapSource
 from kgica_dask.keywords import keywords_of
 from kgica_dask.reading.annotated import AnnotatedMatrix, layer_of
 from kgica_dask.reading.blocks import bad_cell
@@ -35,6 +40,8 @@ _TALLY = re.compile(
     r"|alignment_not_unique)|Unassigned_\w+)$",
     re.MULTILINE,
 )
+_GENES = "Gene Expression"
+"""Cell Ranger's word for the features that are genes."""
 
 
 class AnnDataLike(Protocol):
@@ -69,13 +76,24 @@ def read_expression(request: ReadRequest) -> xr.DataArray:
 
 
 def read_matrix(
-    source: ExpressionSource, settings: ReadSettings, dtype: Any = np.float64, spill: IO[bytes] | None = None
+    source: ExpressionSource,
+    settings: ReadSettings,
+    dtype: Any = np.float64,
+    spill: IO[bytes] | None = None,
+    *,
+    id_map: IdMapSource | None = None,
 ) -> xr.DataArray:
-    """Read any source. Text is parsed to `dtype`; what was left out is logged, and kept in the attribute `notes`."""
+    """Read any source. Text is parsed to `dtype`; what was left out is logged, and kept in the attribute `notes`.
+
+    `id_map` serves to sum transcripts. Single cells that are stored sparse stay so: see `sparse_of`.
+    """
     name = name_of(source, "The matrix")
-    matrix = _without_tallies(_read(source, settings, name, dtype, spill))
+    matrix = _read(source, settings, name, dtype, spill)
     if not matrix.size:
         raise InputError(f"{name} is empty: it has {matrix.shape[0]} genes and {matrix.shape[1]} samples.")
+    matrix = _genes_only(matrix)
+    if spill is None:  # A store keeps the transcripts, so that it serves with any map.
+        matrix = sum_transcripts(matrix, id_map)
     for note in matrix.attrs["notes"]:
         log.info("%s", note)
         if isinstance(source, pd.DataFrame):  # Python callers seldom see the log.
@@ -90,45 +108,58 @@ def _levels_to_caller() -> int:
 
 
 def _read(source: Any, settings: ReadSettings, name: str, dtype: Any, spill: IO[bytes] | None) -> xr.DataArray:
+    path = None
     if isinstance(source, str | os.PathLike):
         path, part = split_part(source)
         settings = replace(settings, sheet=part or settings.sheet)
         source = open_stored(path, settings, name)
-        if source is None:
-            matrix = read_table_file(path, settings, name, dtype, spill)
-            # A table's columns are chosen before they are parsed, and its cells are checked as they are.
-            return _chosen(matrix, settings, name) if settings.transpose else matrix
-    if isinstance(source, pd.DataFrame):
-        matrix = objects.from_frame(source, settings, name, dtype)
-        return _chosen(matrix, settings, name) if settings.transpose else matrix
     if isinstance(source, xr.Dataset):
         source = only_matrix(source, settings.layer or settings.sheet, name)
-    if isinstance(source, xr.DataArray):
-        return _checked(_chosen(objects.from_array(source, settings, name), settings, name), name)
-    if hasattr(source, "obs_names"):
+    elif not isinstance(source, pd.DataFrame) and hasattr(source, "obs_names"):
         source = layer_of(source, settings.layer or settings.sheet, name)
-    if not isinstance(source, AnnotatedMatrix):
-        raise InputError(f"A matrix is a path, DataFrame, DataArray or AnnData object, not {type(source).__name__}.")
-    check_size(len(source.var), len(source.obs), name, in_memory=True)
-    values = source.values[np.arange(len(source.obs))]
-    values = values.toarray() if source.is_sparse else np.asarray(values)
-    if settings.transpose:
-        matrix = objects.from_tables(values, source.obs, source.var, settings, name)
+
+    if isinstance(source, AnnotatedMatrix):
+        return _from_annotated(source, settings, name)
+    if isinstance(source, xr.DataArray):
+        matrix = _checked(objects.from_array(source, settings, name), name)
+    elif isinstance(source, pd.DataFrame):
+        matrix = objects.from_frame(source, settings, name, dtype)
+    elif path is not None:
+        matrix = read_table_file(path, settings, name, dtype, spill)
     else:
-        matrix = objects.from_tables(values.T, source.var, source.obs, settings, name)
-    return _checked(_chosen(matrix, settings, name), name)
+        raise InputError(f"A matrix is a path, DataFrame, DataArray or AnnData object, not {type(source).__name__}.")
+    # A table's columns were chosen before they were parsed.
+    if (settings.keep_samples or settings.drop_samples) and (settings.transpose or isinstance(source, xr.DataArray)):
+        matrix = matrix.isel(sample=_chosen(matrix, settings, name))
+    return pseudobulk(matrix, blocks_of(matrix), settings.pseudobulk, name) if settings.pseudobulk else matrix
 
 
-def _chosen(matrix: xr.DataArray, settings: ReadSettings, name: str) -> xr.DataArray:
-    if not (settings.keep_samples or settings.drop_samples):
-        return matrix
+def _from_annotated(data: AnnotatedMatrix, settings: ReadSettings, name: str) -> xr.DataArray:
+    """Samples are chosen by their annotations before any value is read."""
+    if settings.transpose:
+        data = AnnotatedMatrix(data.values[np.arange(len(data.obs))].T, data.var, data.obs, data.is_sparse)
+    labels = objects.label_tables(data.var, data.obs, settings, name)
+    chosen = np.array(_chosen(labels, settings, name) if labels.size else [], np.intp)
+    labels = labels.isel(sample=chosen)
+    if not labels.size:
+        return labels
+    if settings.pseudobulk:
+        return pseudobulk(labels, read_cells(data.values, chosen, name), settings.pseudobulk, name)
+    if data.is_sparse and len(chosen) >= MANY_CELLS:
+        return SparseMatrix.of(read_cells(data.values, chosen, name)).label(labels)
+    check_size(*labels.shape, name, in_memory=True)
+    values = data.values[chosen]
+    return _checked(labels.copy(data=np.asarray(values.toarray() if data.is_sparse else values).T), name)
+
+
+def _chosen(matrix: xr.DataArray, settings: ReadSettings, name: str) -> list[int]:
     annotations = {key: each.tolist() for key, each in sample_annotations(matrix).items()}
-    return matrix.isel(sample=choose_samples(annotations["sample"], annotations, settings, name))
+    return choose_samples(annotations["sample"], annotations, settings, name)
 
 
 def _checked(matrix: xr.DataArray, name: str) -> xr.DataArray:
     """The matrix, unless a value is infinite. A lazy one of ours was checked when it was made."""
-    if matrix.chunks and matrix.attrs.get(STORED):
+    if sparse_of(matrix) or (matrix.chunks and matrix.attrs.get(STORED)):
         return matrix
     if (beyond := np.abs(matrix.data) > LARGEST_VALUE).any():
         cell = matrix[np.unravel_index(int(beyond.argmax()), matrix.shape)]
@@ -136,11 +167,19 @@ def _checked(matrix: xr.DataArray, name: str) -> xr.DataArray:
     return matrix
 
 
-def _without_tallies(matrix: xr.DataArray) -> xr.DataArray:
-    """Counting programs add rows for the reads that they gave to no gene."""
-    ids = matrix["gene"].values
-    tallies = _TALLY.findall("\n".join(ids))
-    if not tallies:
+def _genes_only(matrix: xr.DataArray) -> xr.DataArray:
+    """Without the rows that count unassigned reads, and those that a 10x run has for antibodies or guides."""
+    ids, notes = matrix["gene"].values, []
+    keep = np.ones(len(ids), bool)
+    if tallies := _TALLY.findall("\n".join(ids)):
+        keep &= ~pd.Index(ids).isin(tallies)
+        notes.append(f"Left out tallies of unassigned reads: {listing(tallies)}.")
+    for column in matrix.coords.values():
+        if column.dims == ("gene",) and column.dtype == object and _GENES in column.values[[0, -1]]:
+            keep &= (is_gene := column.values == _GENES)
+            if not is_gene.all():
+                notes.append(f"Left out features that are not genes: {listing(np.unique(column.values[~is_gene]))}.")
+    if keep.all():
         return matrix
-    note = f"Left out tallies of unassigned reads: {listing(tallies)}."
-    return matrix.isel(gene=~pd.Index(ids).isin(tallies)).assign_attrs(notes=[*matrix.attrs["notes"], note])
+    kept = matrix.isel(gene=keep).assign_attrs(notes=[*matrix.attrs["notes"], *notes])
+    return SparseMatrix.of(block[keep] for block in blocks_of(matrix)).label(kept) if sparse_of(matrix) else kept

@@ -49,30 +49,31 @@ def read_blocks(file: IO[str], settings: ReadSettings, name: str, dtype: Any) ->
     rows = split_lines(head[:end], delimiter)
     layout = find_layout(rows, read_declared(rows, preamble, name), settings, name, delimiter)
 
-    def blocks() -> Generator[Block]:
-        line = len(preamble) + layout.first_row + 1
-        unread = "".join(head[layout.first_row :])
-        pending: deque[Future[Block]] = deque()
-        # Blocks are parsed while the next is read and decompressed.
-        with ThreadPoolExecutor(_PARSERS) as parsers:
-            while data := _read_lines(file, unread):
-                lines = range(line, line + np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-                pending.append(parsers.submit(_parse, data, lines, layout, delimiter, dtype))
-                line, unread = lines.stop, ""
-                if len(pending) > _PARSERS:
-                    yield pending.popleft().result()
-            while pending:
+    unread = "".join(head[layout.first_row :])
+    return layout, read_rows_as(file, unread, len(preamble) + layout.first_row + 1, layout, delimiter, dtype)
+
+
+def read_rows_as(file: IO[str], unread: str, line: int, layout: Layout, delimiter: str, dtype: Any) -> Generator[Block]:
+    """The text `unread`, which starts at this line, and then the rest of the file."""
+    pending: deque[Future[Block]] = deque()
+    # Blocks are parsed while the next is read and decompressed.
+    with ThreadPoolExecutor(_PARSERS) as parsers:
+        while data := _read_lines(file, unread):
+            lines = range(line, line + np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            pending.append(parsers.submit(_parse, data, lines, layout, delimiter, dtype))
+            line, unread = lines.stop, ""
+            if len(pending) > _PARSERS:
                 yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
-    return layout, blocks()
 
-
-def read_head(file: IO[str], name: str) -> tuple[list[str], list[str]]:
+def read_head(file: IO[str], name: str, n_lines: int = HEAD_LINES) -> tuple[list[str], list[str]]:
     """The comment lines above a table, and its first lines."""
     preamble: list[str] = []
     head: list[str] = []
     size, in_geo = 0, False
-    while len(head) < HEAD_LINES and (size < 2**22 or len(head) < 20) and (line := file.readline(LONGEST_LINE)):
+    while len(head) < n_lines and (size < 2**22 or len(head) < 20) and (line := file.readline(LONGEST_LINE)):
         if len(line) == LONGEST_LINE:
             raise InputError(f"{name} has a line beyond the limit of {LONGEST_LINE:,} characters.")
         if not (head or preamble) and is_binary(line):

@@ -60,8 +60,8 @@ def may_name_genes(head: str, column: Column) -> bool:
     cells = [cell for cell in column if kind_of(cell) != Kind.MISSING]
     if all(kind_of(cell) == Kind.NUMBER or is_number_list(cell) for cell in cells):
         return bool(ID_HEADING.fullmatch(head)) and not counts_rows(cells)
-    n_phrases = sum(" " in cell and not re.search(r"//|[;,|] ?\S+$", cell) for cell in cells)
-    return 2 * n_phrases <= len(cells)
+    phrases = {cell for cell in cells if " " in cell and not re.search(r"//|[;,|] ?\S+$", cell)}
+    return 2 * len(phrases) <= len(cells)
 
 
 def counts_rows(cells: Column) -> bool:

@@ -1,7 +1,8 @@
 """Opening a matrix's file or folder, whatever its format."""
 
-import os
+from collections.abc import Sequence
 from contextlib import closing
+from itertools import chain, permutations
 from typing import IO, Any
 
 import numpy as np
@@ -11,10 +12,11 @@ import xarray as xr
 from kgica_dask.errors import InputError
 from kgica_dask.reading.annotated import AnnotatedMatrix, open_anndata
 from kgica_dask.reading.blocks import HEAD_LINES, parse_rows, read_blocks
+from kgica_dask.reading.folders import is_10x, is_folder, is_zarr, read_10x, read_sample_files
 from kgica_dask.reading.formats import read_declared
 from kgica_dask.reading.frames import read_parquet
 from kgica_dask.reading.layout import find_layout
-from kgica_dask.reading.matrix import KIND, assemble, sample_annotations
+from kgica_dask.reading.matrix import KIND, assemble, group_samples, sample_annotations
 from kgica_dask.reading.settings import ReadSettings
 from kgica_dask.reading.text import is_workbook, open_text, read_table, read_workbook
 from kgica_dask.storage.content import content_hash
@@ -35,9 +37,11 @@ def open_stored(path: str, settings: ReadSettings, name: str) -> xr.DataArray | 
         raise InputError(f"{name} is in {_FOREIGN[kind]} format. Save the matrix as TSV, Parquet or h5ad.")
     if kind == ".h5ad":
         return open_anndata(path, settings.layer or settings.sheet, name)
-    if kind == ".zarr" or ("://" not in path and os.path.isdir(path)):
+    if kind != ".zarr" and not is_folder(path):
+        return None
+    if is_zarr(path):
         return _open_zarr(path, settings, name)
-    return None
+    return read_10x(path, name) if is_10x(path) else read_sample_files(path, name, np.float64)
 
 
 def read_table_file(
@@ -55,18 +59,34 @@ def read_table_file(
             return assemble(layout, blocks, dtype, transpose=settings.transpose, spill=spill)
 
 
-def read_annotations(path: str) -> pd.DataFrame:
-    """The samples of a matrix and their annotations, as a table of text. Values are read only from a table."""
+def read_annotations(path: str, samples: Sequence[str] = ()) -> pd.DataFrame:
+    """The samples of a matrix and their annotations, as a table of text. Values are read only from a table.
+
+    If `samples` are named as sums of the matrix's cells are, the table is of those sums.
+    """
     name, settings = redact(path), ReadSettings()
     stored = open_stored(path, settings, name)
     if isinstance(stored, AnnotatedMatrix):
-        return read_table(stored.obs.set_axis(pd.Index(stored.obs.index, name="sample")))
-    if isinstance(stored, xr.Dataset):
-        stored = only_matrix(stored, None, name)
-    matrix = read_table_file(path, settings, name, np.float32) if stored is None else stored
-    if "sample" not in matrix.dims:
-        matrix = matrix.rename({matrix.dims[matrix.dims[1] != "gene"]: "sample"})
-    return read_table(pd.DataFrame(sample_annotations(matrix)))
+        table = stored.obs.rename(columns={"sample": "sample_"}).set_axis(pd.Index(stored.obs.index, name="sample"))
+    else:
+        matrix = only_matrix(stored, None, name) if isinstance(stored, xr.Dataset) else stored
+        matrix = read_table_file(path, settings, name, np.float32) if matrix is None else matrix
+        if "sample" not in matrix.dims:
+            matrix = matrix.rename({matrix.dims[matrix.dims[1] != "gene"]: "sample"})
+        table = pd.DataFrame(sample_annotations(matrix))
+    table = read_table(table)
+    return _as_summed(table, samples) if len(samples) and not table.iloc[:, 0].isin(samples).any() else table
+
+
+def _as_summed(cells: pd.DataFrame, samples: Sequence[str]) -> pd.DataFrame:
+    """The table of the groups that have these names, if some columns give them; or else the table as it is."""
+    annotations = cells.iloc[:, 1:]
+    heads = [head for head, column in annotations.items() if any(f"_{x}_" in f"_{samples[0]}_" for x in set(column))]
+    for chosen in chain.from_iterable(permutations(heads[:8], size) for size in range(1, 5)):
+        combinations = annotations[list(chosen)].drop_duplicates().to_numpy()
+        if set(samples) <= set(map("_".join, combinations)):
+            return group_samples(annotations, [*map(str, chosen)])[0].reset_index()
+    return cells
 
 
 def only_matrix(dataset: xr.Dataset, wanted: str | None, name: str) -> xr.DataArray:

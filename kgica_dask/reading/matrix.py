@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.numeric.arrays import Flags
+from kgica_dask.numeric.arrays import Flags, Integers
 from kgica_dask.reading.blocks import Block
 from kgica_dask.reading.cells import to_number
 from kgica_dask.reading.columns import trait_of
@@ -20,6 +21,8 @@ from kgica_dask.reading.limits import check_size
 from kgica_dask.reading.text import NOT_TEXT
 
 KIND = "expression"
+TRANSCRIPTS = "kgica_transcripts"
+"""The attribute that says whether rows are transcripts, whose counts add up to their gene's."""
 _FOOTNOTE = re.compile(r"^$|^[#*]|: |\w \w+ \w")
 _SUMMARY = re.compile(r"(grand |column )?(totals?|sum|mean|average|median)( counts?| reads)?:?", re.IGNORECASE)
 
@@ -63,6 +66,23 @@ def gene_columns(columns: Iterable[tuple[str, Sequence[str]]], mark: str | None 
 def sample_annotations(matrix: xr.DataArray) -> dict[str, Any]:
     """The samples' names and annotations."""
     return {str(key): each.values for key, each in matrix.coords.items() if each.dims == ("sample",)}
+
+
+def group_samples(cells: pd.DataFrame, heads: Sequence[str]) -> tuple[pd.DataFrame, Integers]:
+    """A row for each combination of some columns of text, with what its cells have in common; and each cell's row.
+
+    A cell that lacks one of the values has -1.
+    """
+    is_known = (cells[list(heads)] != "").all(axis=1).to_numpy()
+    if not is_known.any():
+        raise InputError(f"No cell has a value for {' and '.join(heads)}.")
+    groups = cells[is_known].groupby(list(heads))
+    is_shared = groups.nunique().max() <= 1
+    samples = groups.first().loc[:, is_shared].reset_index()
+    names = _numbered(["_".join(row) for row in samples[list(heads)].to_numpy()])
+    group = np.full(len(cells), -1)
+    group[is_known] = groups.ngroup()
+    return samples.set_axis(pd.Index(names, name="sample")), group
 
 
 def _numbered(names: Sequence[str]) -> list[str]:

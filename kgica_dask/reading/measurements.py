@@ -74,6 +74,11 @@ def name_shape(head: str) -> str:
     return re.sub(r"\d+", "#", head)
 
 
+def is_annotation_heading(head: str) -> bool:
+    """Whether a column calls itself an id, a position, a length or a statistic."""
+    return bool(ID_HEADING.fullmatch(head) or _CODE.fullmatch(head) or _STATISTIC.search(head) or trait_of(head))
+
+
 def find_genes(numbers: Numbers) -> list[int]:
     """The genes of a transposed table: all columns but the samples' traits and ids."""
 

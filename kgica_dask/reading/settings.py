@@ -31,6 +31,10 @@ class ReadSettings(Settings):
     transpose: Annotated[bool, Meta(description="The file has samples in rows and genes in columns.")] = False
     sheet: Annotated[str | None, Meta(description="The workbook's sheet to read.")] = None
     layer: Annotated[str | None, Meta(description="The AnnData layer to read, or 'raw'. Default: X.")] = None
+    pseudobulk: Annotated[
+        tuple[str, ...] | None,
+        Meta(description="Sum single cells to a sample for each combination of these annotations, such as donor."),
+    ] = None
     id_column: Annotated[str | None, Meta(description="The column of gene ids. Default: the first.")] = None
     decimal: Annotated[
         Literal["point", "comma"] | None, Meta(description="The decimal mark, where the file leaves it open.")
