@@ -37,7 +37,10 @@ class Annotation:
 
 
 def read_annotations(values: xr.DataArray, sheet: SheetSource | None = None) -> pd.DataFrame:
-    """Text by sample. A sheet's column takes the place of the matrix's own of that name."""
+    """Text by sample. A sheet's column takes the place of the matrix's own of that name.
+
+    A sheet may list only some samples; the others are blank.
+    """
     samples = pd.Index(values["sample"].values, dtype=object, name="sample")
     own = {
         str(name): coordinate.values.astype(str).astype(object)
@@ -47,7 +50,7 @@ def read_annotations(values: xr.DataArray, sheet: SheetSource | None = None) -> 
     table = pd.DataFrame(own, samples)
     if sheet is None:
         return table
-    listed = read_sample_sheet(sheet, samples)
+    listed = read_sample_sheet(sheet, samples, partial=True).reindex(samples, fill_value="")
     return pd.concat([listed, table.drop(columns=listed.columns, errors="ignore")], axis=1)
 
 
