@@ -4,8 +4,9 @@ FROM python:3.13-slim
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY kgica_dask /src/kgica_dask
+COPY deploy/bin/ /usr/local/bin/
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir "/src[anndata,dashboard,gateway,jaspar,s3]" \
+RUN pip install --no-cache-dir "/src[anndata,dashboard,gateway,http,jaspar,s3]" \
     && useradd --create-home --uid 1000 kgica
 
 USER 1000

@@ -24,6 +24,12 @@ spec:
         - name: scheduler
           image: registry.example.org/kgica:1.0.0
           args: [dask, scheduler]
+          env:
+            # The operator scales the cluster through the scheduler's HTTP API, which is off by default.
+            - name: DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES
+              value: >-
+                ["distributed.http.scheduler.api", "distributed.http.health",
+                "distributed.http.scheduler.prometheus", "distributed.http.statics"]
           ports:
             - {name: tcp-comm, containerPort: 8786}
             - {name: http-dashboard, containerPort: 8787}

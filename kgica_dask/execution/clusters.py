@@ -25,6 +25,14 @@ log = logger(__name__)
 # Dask has glibc return freed memory at once, so workers spend a third of their time faulting it in again.
 # Under a memory limit that is the lesser evil.
 _ALLOCATOR = {f"distributed.nanny.pre-spawn-environ.MALLOC_{name}_THRESHOLD_": 2**25 for name in ("MMAP", "TRIM")}
+# Dask looks at each process hundreds of times a second, which takes a twentieth of a core from each local worker.
+_LESS_MONITORING = {
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.system-monitor.interval": "2s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.profile.interval": "250ms",
+    "distributed.worker.profile.cycle": "5s",
+}
 # A terminal sends Ctrl-C to the workers too. They leave it to the client, which stops them in order.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 _IDLE_SECONDS = 120  # A job that is given back after Dask's 3 s may wait for hours in the queue.
@@ -47,6 +55,7 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
 
 def _start(settings: ClusterSettings, stack: ExitStack) -> Client:
     stack.enter_context(dask.config.set({} if settings.memory else _ALLOCATOR))
+    stack.enter_context(dask.config.set(_LESS_MONITORING if settings.kind == "processes" else {}))
     try:
         cluster = stack.enter_context(make_cluster(settings))
     except InputError:
@@ -58,6 +67,7 @@ def _start(settings: ClusterSettings, stack: ExitStack) -> Client:
         raise ClusterError(f"Cannot start the {settings.kind} cluster: {error.__cause__ or error}") from None
     most = settings.workers or 1
     least = most if settings.min_workers is None else settings.min_workers
+    cluster.most_workers = most
     if settings.kind in QUEUES:
         # Only a cluster that adapts replaces the jobs that have ended, so one of a fixed size adapts too.
         cluster.scale(least)

@@ -37,8 +37,8 @@ __all__ = ["ClusterError", "Execution", "Graph", "counting"]
 
 log = logger(__name__)
 
-_SMALL_BYTES = 2**21  # On less data than this, most tasks take about as long as scheduling them does.
-_counts: ContextVar[Counter[str] | None] = ContextVar("counts", default=None)
+_SMALL_BYTES = 2**25  # On less data than this, scheduling a task is a tenth of its time or more.
+_dry_run: ContextVar[tuple[Counter[str], set[str]] | None] = ContextVar("dry_run", default=None)
 
 
 @dataclass(frozen=True)
@@ -158,9 +158,9 @@ class Graph:
         if inside_task():
             return 1
         if client := _current_client():
-            from kgica_dask.execution.workers import wait_for_a_worker
+            from kgica_dask.execution.workers import count_threads
 
-            return wait_for_a_worker(client, self.execution.timeout)
+            return count_threads(client, self.execution.timeout)
         return int(self.execution.workers or dask.config.get("num_workers", 0) or CPU_COUNT)
 
     def _checkpoint(self, key: str) -> str | None:
@@ -186,10 +186,12 @@ class Graph:
             return
         run = replace(run, tasks=cull(run.tasks, run.keys)[0])
         saved = [call for key in run.tasks if (call := self._calls.get(key)) and call.save]
-        reads = {call.key: Task(call.key, call.read) for call in saved if call.found}
+        counts, done = _dry_run.get() or (None, set())
+        reads = {call.key: Task(call.key, call.read) for call in saved if call.found or call.key in done}
         resumed = replace(run, tasks=cull(run.tasks | reads, run.keys)[0]) if reads else run
-        if (counts := _counts.get()) is not None:
+        if counts is not None:
             counts.update(key_split(key) for key in resumed.tasks if key not in reads and key not in self._shared)
+            done.update(call.key for call in saved)
             raise _Counted
         if reads:
             log.info("%s: %d of %d tasks have checkpoints.", label, len(reads), len(saved))
@@ -229,18 +231,19 @@ class _Counted(BaseException):
 
 
 @contextmanager
-def counting() -> Iterator[Counter[str]]:
+def counting(done: set[str] | None = None) -> Iterator[Counter[str]]:
     """Count the tasks that an analysis would run, by function, and run none.
 
-    The block ends at the first graph that has no `stand_in`.
+    The block ends at the first graph that has no `stand_in`. Tasks that would be saved are added to `done`, and those
+    in it count as having checkpoints.
     """
     counts: Counter[str] = Counter()
-    outer = _counts.set(counts)
+    outer = _dry_run.set((counts, set() if done is None else done))
     try:
         with suppress(_Counted):
             yield counts
     finally:
-        _counts.reset(outer)
+        _dry_run.reset(outer)
 
 
 def _current_client() -> Any:

@@ -28,14 +28,20 @@ _PEERS_TRIED = 32
 _CONNECT_SECONDS = 5.0
 
 
-def wait_for_a_worker(client: Client, timeout: float) -> int:
-    """Returns the cluster's threads."""
-    if threads := sum(client.nthreads().values()):
-        return int(threads)
+def count_threads(client: Client, timeout: float) -> int:
+    """A cluster that we start counts as it will be when all its workers have come."""
+    threads = list(wait_for_a_worker(client, timeout).values())
+    return max(sum(threads), min(threads) * int(getattr(client.cluster, "most_workers", 0)))
+
+
+def wait_for_a_worker(client: Client, timeout: float) -> dict[str, int]:
+    """Returns the threads of each worker."""
+    if threads := client.nthreads():
+        return dict(threads)
     log.info("Waiting up to %.0f s for a worker.", timeout)
     deadline = time.monotonic() + timeout
     demand = client.submit(int, pure=False)  # An adaptive cluster starts workers only when there is a task.
-    while not (threads := sum(client.nthreads().values())):
+    while not (threads := client.nthreads()):
         if refusal := getattr(client.cluster, "refusal", None):
             raise ClusterError(f"The queue rejected the job of every worker.\n{refusal}")
         if time.monotonic() > deadline:
@@ -45,7 +51,7 @@ def wait_for_a_worker(client: Client, timeout: float) -> int:
             )
         time.sleep(0.1)
     demand.release()
-    return int(threads)
+    return dict(threads)
 
 
 def _loopback_hint(client: Client) -> str:

@@ -7,18 +7,17 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import fsspec
-import psutil
 import pytest
 from distributed import Security
 
-from tests.cluster.tools import Commands, free_port, wait_until
+from tests.cluster.tools import Commands, free_port, service, wait_until
 from tests.workflow.inputs import write_inputs
 
-BIN = Path(sys.executable).parent
+ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
 
 
 @pytest.fixture(scope="session")
@@ -31,20 +30,6 @@ def commands(tmp_path):
     commands = Commands(tmp_path)
     yield commands
     commands.stop()
-
-
-@contextmanager
-def service(folder, *command, env=None):
-    with open(Path(folder, f"{Path(command[0]).name}.log"), "a") as log:
-        process = psutil.Popen([*map(str, command)], stdout=log, stderr=log, cwd=folder, env=os.environ | (env or {}))
-    try:
-        yield process
-    finally:
-        family = [*process.children(recursive=True), process] if process.poll() is None else []
-        for each in family:
-            with suppress(psutil.NoSuchProcess):
-                each.kill()
-        process.wait()
 
 
 def listening(port):
@@ -107,11 +92,11 @@ c.DaskGateway.backend_class = "dask_gateway_server.backends.local.UnsafeLocalBac
 c.Proxy.address = "127.0.0.1:{port}"
 c.LocalBackend.clusters_directory = "{tmp_path}"
 c.LocalBackend.inherited_environment = {list(os.environ)}
-c.ClusterConfig.scheduler_cmd = ["{BIN}/dask", "scheduler"]
-c.ClusterConfig.worker_cmd = ["{BIN}/dask", "worker", "--host", "127.0.0.1"]
 """
     )
-    with service(tmp_path, BIN / "dask-gateway-server", "--config", "gateway.py"):
+    # Gateway runs its default commands, with what our image has on its path.
+    env = {"PATH": os.pathsep.join([str(ROOT / "deploy/bin"), str(BIN), os.environ["PATH"]])}
+    with service(tmp_path, BIN / "dask-gateway-server", "--config", "gateway.py", env=env):
         log = tmp_path / "dask-gateway-server.log"
         wait_until(lambda: "Dask-Gateway server started" in log.read_text() and listening(port), log)
         yield f"http://127.0.0.1:{port}"
@@ -167,3 +152,22 @@ PartitionName=main Nodes=ALL Default=YES State=UP
         yield env
         ask("scancel", "--partition=main")
         wait_until(lambda: not ask("squeue", "-h"))
+
+
+@pytest.fixture(scope="session")
+def long_run(slurm, tmp_path_factory):
+    """Starts long_run.py, and gives its folder and its process."""
+    folder = tmp_path_factory.mktemp("long")
+    with open(folder / "results.json", "w") as results, open(folder / "run.log", "w") as log:
+        command = [sys.executable, ROOT / "tests/cluster/long_run.py"]
+        process = subprocess.Popen(command, stdout=results, stderr=log, cwd=folder, env=os.environ | slurm)
+    yield folder, process
+    process.kill()
+    process.wait()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _start_the_long_run_early(request):
+    """It sleeps for three minutes, in which the other tests can run."""
+    if any("long_run" in test.fixturenames for test in request.session.items):
+        request.getfixturevalue("long_run")

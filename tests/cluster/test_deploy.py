@@ -1,15 +1,20 @@
 """The files of deploy/, each through the best checker there is short of deploying it."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import jsonschema
 import pytest
 import yaml
+
+from tests.cluster.tools import free_port, service, wait_until
 
 pytestmark = pytest.mark.cluster
 ROOT, BIN = Path(__file__).parents[2], Path(sys.executable).parent
@@ -23,11 +28,12 @@ def check(*command, **options):
 
 
 def test_shell_scripts():
-    check("shellcheck", DEPLOY / "kgica.sbatch", ROOT / ".ci/cluster")
+    check("shellcheck", DEPLOY / "kgica.sbatch", ROOT / ".ci/cluster", *DEPLOY.glob("bin/*"))
 
 
 def test_dockerfile():
     check(BIN / "hadolint", DEPLOY / "Dockerfile")
+    assert "COPY deploy/bin/ /usr/local/bin/" in (DEPLOY / "Dockerfile").read_text()  # test_gateway runs these.
 
 
 def test_apptainer_definition():
@@ -44,6 +50,7 @@ def test_systemd_units(tmp_path):
     unit.write_text(unit.read_text().replace("%h/kgica/.venv/bin", str(BIN)))
     # An unknown key is only a warning.
     assert "kgica" not in check("systemd-analyze", "verify", unit, tmp_path / "kgica.timer")
+    assert "loginctl enable-linger" in unit.read_text()
 
 
 def test_scrontab_options(slurm, tmp_path):
@@ -81,3 +88,45 @@ def test_kubernetes_manifests(tmp_path):
             ]
     (tmp_path / "all.yaml").write_text(yaml.safe_dump_all(plain))
     assert check(BIN / "kubernetes-validate", "--strict", tmp_path / "all.yaml").count("passed for resource") == 5
+
+
+def test_the_scheduler_answers_the_autoscaler_of_the_operator(tmp_path):
+    cluster = next(yaml.safe_load_all((DEPLOY / "kubernetes/cluster.yaml").read_text()))
+    [container] = cluster["spec"]["scheduler"]["spec"]["containers"]
+    env, port = {each["name"]: each["value"] for each in container["env"]}, free_port()
+    listen = ["--host", "127.0.0.1", "--port", 0, "--dashboard-address", f"127.0.0.1:{port}"]
+
+    def get(path):
+        with suppress(OSError):
+            return urlopen(f"http://127.0.0.1:{port}{path}", timeout=30).read()
+
+    with service(tmp_path, BIN / container["args"][0], *container["args"][1:], *listen, env=env):
+        wait_until(lambda: get(container["readinessProbe"]["httpGet"]["path"]), tmp_path / "dask.log")
+        assert json.loads(get("/api/v1/adaptive_target")) == {"workers": 0}
+
+
+def test_snakemake_reruns_the_steps_of_a_changed_input(inputs, tmp_path):
+    (tmp_path / "pools").mkdir()
+    names = {"matrix.tsv": "expression.tsv", "first.txt": "pools/a.txt", "second.txt": "pools/b.txt"}
+    for name in (*names, "promoters.fa", "matrices.jaspar"):
+        shutil.copy(inputs / name, tmp_path / names.get(name, name))
+    env = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+
+    def run():
+        """When each result was last written."""
+        snakemake = [BIN.parent / "snakemake/bin/snakemake", "--snakefile", DEPLOY / "snakemake/Snakefile"]
+        check(*snakemake, "--cores", 2, "--scheduler", "greedy", cwd=tmp_path, env=env)
+        summaries = (tmp_path / "results").glob("*/[ab]/summary.json")
+        return {"/".join(path.parts[-3:-1]): path.stat().st_mtime_ns for path in summaries}
+
+    def order(pool):
+        lines = (tmp_path / "results/rank" / pool / "ranking.tsv").read_text().splitlines()
+        return [line.partition("\t")[0] for line in lines]
+
+    before = run()
+    assert order("b") != order("a")
+    (tmp_path / "pools/b.txt").write_text((tmp_path / "pools/a.txt").read_text())
+    after = run()
+    assert len(before) == 4
+    assert {name for name in before if after[name] != before[name]} == {"rank/b", "enrich/b"}
+    assert order("b") == order("a")

@@ -34,9 +34,9 @@ def expected(inputs, kgica, tmp_path_factory):
     return tables(folder / "out")
 
 
-def test_two_processes_with_a_performance_report(inputs, expected, kgica, tmp_path, tls):
+def test_two_processes_with_a_performance_report(inputs, expected, kgica, tmp_path):
     batch = describe(inputs, tmp_path, 'kind = "processes"\nworkers = 2', "performance_report = true")
-    kgica("run", batch, env=os.environ | tls)
+    kgica("run", batch)
     assert tables(tmp_path / "out") == expected
     report = (tmp_path / "out/performance.html").read_text()
     assert "decompose" in report
@@ -61,7 +61,8 @@ def test_adaptive_slurm_from_the_sbatch_script(inputs, expected, tmp_path, slurm
         return subprocess.run(command, env=env, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
 
     ask("sbatch", DEPLOY / "kgica.sbatch", describe(inputs, tmp_path, cluster))
-    wait_until(lambda: time.sleep(0.5) or not ask("squeue", "-h"), seconds=200)
+    # The workers must end with the run. Jobs from other folders belong to other tests.
+    wait_until(lambda: time.sleep(0.5) or str(tmp_path) not in ask("squeue", "-ho", "%Z"), seconds=300)
     [log] = tmp_path.glob("kgica-*.log")
     assert " 0 failed" in log.read_text(), log.read_text()
     assert tables(tmp_path / "out") == expected

@@ -8,7 +8,10 @@ import signal
 import socket
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from kgica_dask.cli import main
 
@@ -17,6 +20,20 @@ CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
     ["kgica_dask.ranking.rank", "kgica_dask.motifs.enrich", "kgica_dask.workflow.batch", "dask.array"]
 )
+
+
+@contextmanager
+def service(folder, *command, env=None):
+    with open(Path(folder, f"{Path(command[0]).name}.log"), "a") as log:
+        process = psutil.Popen([*map(str, command)], stdout=log, stderr=log, cwd=folder, env=os.environ | (env or {}))
+    try:
+        yield process
+    finally:
+        family = [*process.children(recursive=True), process] if process.poll() is None else []
+        for each in family:
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+        process.wait()
 
 
 def free_port():

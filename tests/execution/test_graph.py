@@ -229,3 +229,11 @@ def test_a_dry_run_counts_what_a_run_would_do(tmp_path):
         pytest.fail("The dry run goes on without results.")
     assert (counts, calls) == ({"len": 1, "power": 8, "add": 4}, [])
     assert len(powers(tmp_path)) == 8
+
+
+def test_dry_runs_that_share_checkpoints_count_a_task_once():
+    done = set()
+    for count, expected in ((3, 3), (5, 2)):
+        with counting(done) as counts:
+            powers(count=count)
+        assert counts["power"] == expected

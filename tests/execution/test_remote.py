@@ -11,7 +11,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import kgica_dask
 from kgica_dask.errors import InputError
+from kgica_dask.execution import remote
+from kgica_dask.execution.clusters import connect
 from kgica_dask.execution.graph import ClusterError, Execution, Graph
+from kgica_dask.execution.settings import ClusterSettings
+from kgica_dask.execution.workers import check_workers
 from kgica_dask.storage import code
 from kgica_dask.storage.store import open_store, write_store
 
@@ -159,3 +163,17 @@ def test_jobs_start_in_order_and_one_that_kills_workers_fails_alone():
         graph.stream(nodes, "Jobs", seen.__setitem__)
     assert isinstance(seen.pop("fatal"), ChildProcessError)
     assert sorted(seen, key=seen.get) == list(range(12))
+
+
+def test_an_adaptive_cluster_keeps_a_worker_while_it_is_checked_and_between_graphs(monkeypatch):
+    def slowly(*args):
+        time.sleep(0.5)
+        check_workers(*args)
+
+    monkeypatch.setattr(remote, "check_workers", slowly)
+    with LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        with connect(ClusterSettings(kind="scheduler", address=cluster.scheduler_address)):
+            first = sums(Graph())
+            time.sleep(0.5)
+            assert sums(Graph()) == first
