@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 FLAGS = {"overwrite"}
 """Keywords whose option takes no value. Each class of settings adds its own."""
@@ -15,6 +16,7 @@ _OPTION = re.compile(
     r"(?: (?:(?P<literal>\d+(?:\.\d+)?(?!\w)|'[^']*')|(?P<word>[a-z]+(?:-[a-z]+)*)))?"
 )
 _on_command_line = False
+_for_client: ContextVar[bool | None] = ContextVar("for_client", default=None)
 
 
 @contextmanager
@@ -28,9 +30,24 @@ def command_line() -> Iterator[None]:
         _on_command_line = False
 
 
+def on_command_line() -> bool:
+    for_client = _for_client.get()
+    return _on_command_line if for_client is None else for_client
+
+
+@contextmanager
+def worded_for(client_on_command_line: bool) -> Iterator[None]:
+    """Inside the block, a task on a worker words its messages as its client would."""
+    outer = _for_client.set(client_on_command_line)
+    try:
+        yield
+    finally:
+        _for_client.reset(outer)
+
+
 def worded(message: str) -> str:
     """For a Python caller, `--folds 3` is `folds=3`. A value of free text must stand in single quotes."""
-    return message if _on_command_line else _OPTION.sub(_as_keyword, message)
+    return message if on_command_line() else _OPTION.sub(_as_keyword, message)
 
 
 def logger(name: str) -> logging.Logger:

@@ -32,6 +32,17 @@ def content_hash(url: str) -> str:
         return _unread()  # The reader will name the fault.
 
 
+def input_size(url: str) -> int | None:
+    """The bytes of a file, or of a folder's files. None if it cannot be seen from here."""
+    try:
+        fs, path = locate(url)
+        fs.invalidate_cache()
+        info = fs.info(path)
+        return int(fs.du(path) if info["type"] == "directory" else info["size"] or 0)
+    except Exception:  # Each object store has its own errors for missing credentials.
+        return None
+
+
 def hash_file(url: str) -> str:
     fs, path = locate(url)
     digest = hashlib.sha256()

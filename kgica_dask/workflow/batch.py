@@ -1,23 +1,25 @@
 """Running a batch: what is finished is skipped, and one failure doesn't stop the rest."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kgica_dask.errors import InputError, import_extra
-from kgica_dask.execution.graph import ClusterError, Execution
+from kgica_dask.execution.graph import Execution
 from kgica_dask.execution.settings import ClusterSettings
 from kgica_dask.storage import checkpoints
 from kgica_dask.storage.batch_folder import RECORD, BatchPlace, claimed_batch
-from kgica_dask.storage.locations import join, read_json, redact
+from kgica_dask.storage.locations import join, list_names, read_json, redact
 from kgica_dask.storage.lock import is_locked
-from kgica_dask.storage.state import Status, folder_status
+from kgica_dask.storage.state import Status, folder_status, read_journal
 from kgica_dask.wording import logger
 from kgica_dask.workflow.description import Batch, Changes, Job, read_batch
-from kgica_dask.workflow.jobs import Outcome, failure, is_done, output_status, run_job
+from kgica_dask.workflow.jobs import UNCHANGED, Outcome, is_done, output_status
+from kgica_dask.workflow.schedule import Schedule
 
 log = logger(__name__)
 
@@ -74,7 +76,7 @@ def run_batch(
     if batch.performance_report:
         import_extra("bokeh", "dashboard")
     with claimed_batch(batch.out, batch.source, overwrite=overwrite, performance=batch.performance_report) as folder:
-        return _Runner(batch, folder, progress).run()
+        return _Runner(batch, folder).run(progress)
 
 
 def read_status(folder: str | os.PathLike[str]) -> dict[str, Status]:
@@ -109,63 +111,69 @@ def read_status(folder: str | os.PathLike[str]) -> dict[str, Status]:
             statuses[name] = output_status(join(out, name), entry["kind"])
         elif statuses[name].state == "running" and not alive:
             statuses[name] = Status("interrupted")
+        elif statuses[name].state == "waiting" and (is_locked(join(out, name)) or read_journal(join(out, name))):
+            statuses[name] = folder_status(join(out, name))  # Only its folder shows that a worker has taken it.
     return statuses
 
 
 class _Runner:
-    def __init__(self, batch: Batch, folder: BatchPlace, progress: Progress | None) -> None:
+    """Keeps the log and batch.json up to date."""
+
+    def __init__(self, batch: Batch, folder: BatchPlace) -> None:
         self.batch, self.folder = batch, folder
         self.statuses = {job.name: Status("waiting") for job in batch.jobs}
-        self.execution = Execution(
-            workers=batch.cluster.workers,
-            checkpoints=batch.checkpoints or folder.place.checkpoints,
-            progress=progress,
-            timeout=batch.cluster.timeout,
-        )
+        self.n_ended = 0
+        self.next_note = 0.0
 
-    def run(self) -> dict[str, Status]:
-        with ExitStack() as stack:
-            started = False
-            for job in self.batch.jobs:
-                writer = self.folder.record.writer(job.name)
-                if failed := [name for name in job.needs if self.statuses[name].state != "finished"]:
-                    reason = f"It needs {failed[0]}, which failed."
-                    self._end(job, failure(reason, bad_input=self.statuses[failed[0]].bad_input))
-                elif is_done(job, writer):
-                    self._end(job, Outcome(Status("finished", "unchanged")))
-                else:
-                    log.info("%s: started.", job.name)
-                    self._record(job, Status("running"))
-                    if not started:
-                        stack.enter_context(_cluster(self.batch, self.folder))
-                        started = True
-                    try:
-                        self._end(job, run_job(job, writer, self.execution))
-                    except ClusterError as error:
-                        self._end(job, failure(str(error)))
-                        raise
-        if self.batch.checkpoints:
-            checkpoints.pack(self.batch.checkpoints)
+    def run(self, progress: Progress | None) -> dict[str, Status]:
+        batch, record = self.batch, self.folder.record
+        # A batch with nothing to do queues no jobs. Once there is work, the workers check the rest.
+        done = list(takewhile(lambda job: is_done(job, record.writer(job.name)), batch.jobs))
+        for job in done:
+            self._ended(job, UNCHANGED)
+        self._note()
+        if rest := batch.jobs[len(done) :]:
+            execution = Execution(batch.cluster.workers, batch.checkpoints, progress, batch.cluster.timeout)
+            try:
+                with _cluster(batch, self.folder):
+                    Schedule(batch, record, execution, self._started, self._ended).run(rest)
+            finally:
+                self._note()
+        if batch.checkpoints:
+            checkpoints.pack(batch.checkpoints)
         if all(status.state == "finished" for status in self.statuses.values()):
-            checkpoints.clear(self.folder.place.checkpoints)
+            shared = self.folder.place.checkpoints
+            for name in list_names(shared):
+                checkpoints.clear(join(shared, name))
+            checkpoints.clear(shared)
         return self.statuses
 
-    def _end(self, job: Job, outcome: Outcome) -> None:
-        self._record(job, outcome.status)
-        ended = sum(status.state in ("finished", "failed") for status in self.statuses.values())
-        title = f"[{ended}/{len(self.statuses)}] {job.name}"
+    def _started(self, job: Job) -> None:
+        log.info("%s: started.", job.name)
+        self.statuses[job.name] = Status("running")
+        self._note()
+
+    def _ended(self, job: Job, outcome: Outcome) -> None:
+        self.statuses[job.name] = outcome.status
+        self.n_ended += 1
+        title = f"[{self.n_ended}/{len(self.statuses)}] {job.name}"
+        for note in outcome.notes:
+            log.info("%s: %s", job.name, note)
         if outcome.status.state == "failed":
             log.error("%s: failed. %s", title, outcome.message)
-        elif outcome.status.detail == "unchanged":
+        elif outcome == UNCHANGED:
             log.info("%s: unchanged, skipped.", title)
         else:
             log.info("%s: finished. %s", title, outcome.message)
+        if time.monotonic() > self.next_note:
+            self._note()
 
-    def _record(self, job: Job, status: Status) -> None:
-        self.statuses[job.name] = status
-        self.folder.note(
-            {job.name: {"kind": job.kind, "status": asdict(self.statuses[job.name])} for job in self.batch.jobs}
-        )
+    def _note(self) -> None:
+        """The record of a large batch is long, so writing it gets no more than a twentieth of the time."""
+        started = time.monotonic()
+        entries = {job.name: {"kind": job.kind, "status": vars(self.statuses[job.name])} for job in self.batch.jobs}
+        self.folder.note(entries)
+        self.next_note = started + 20 * (time.monotonic() - started)
 
 
 @contextmanager

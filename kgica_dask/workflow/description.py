@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from kgica_dask.execution.settings import ClusterSettings
 from kgica_dask.reading.text import read_text
 from kgica_dask.settings import Input, Request
 from kgica_dask.storage.locations import Location, absolute, join, redact
-from kgica_dask.storage.sources import is_file, suffix
+from kgica_dask.storage.sources import is_file, split_part, suffix
 from kgica_dask.workflow.registry import find_request
 
 Table = dict[str, Any]
@@ -50,6 +50,16 @@ class Job:
     out: str
     report: bool
     needs: tuple[str, ...] = ()
+    shares: str = ""
+    """The data set whose decompositions it uses, as other jobs may."""
+
+    @property
+    def files(self) -> list[str]:
+        """Its inputs' paths and URLs, but for those that other jobs write."""
+        values = [value if isinstance(value, list) else [value] for value in self.request.inputs().values()]
+        paths = [split_part(item)[0] for items in values for item in items if is_file(item)]
+        made = [self.out.removesuffix(self.name) + name for name in self.needs]
+        return [path for path in paths if path not in made]
 
 
 @dataclass(frozen=True)
@@ -133,7 +143,8 @@ class _Expander:
                     shared = {key: value for key, value in self.datasets[dataset].items() if key in _keys(kind)}
                     for pool in pools:
                         path = [name, dataset, pool] if pool else [name, dataset]
-                        yield self._job(kind, path, shared | self.pools.get(pool, {}) | block)
+                        job = self._job(kind, path, shared | self.pools.get(pool, {}) | block)
+                        yield replace(job, shares=dataset) if "restarts" in _keys(kind) else job
                         ranked += [path] * (kind == "rank")
         for name, block in self._blocks("enrich"):
             yield from self._enrichments(name, block, ranked)

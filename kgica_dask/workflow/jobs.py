@@ -1,6 +1,7 @@
 """One analysis of a batch: whether it is done, and doing it."""
 
 import traceback
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from kgica_dask.errors import InputError
@@ -21,6 +22,10 @@ class Outcome:
     status: Status
     message: str = ""
     """The answer in a sentence, or why there is none."""
+    notes: tuple[str, ...] = ()
+
+
+UNCHANGED = Outcome(Status("finished", "unchanged"))
 
 
 def is_done(job: Job, writer: Writer) -> bool:
@@ -44,7 +49,7 @@ def output_status(url: str, kind: str) -> Status:
 def run_job(job: Job, writer: Writer, execution: Execution) -> Outcome:
     """A failure is returned. Only that of the cluster is raised, since every other job would meet it too."""
     try:
-        return Outcome(Status("finished"), _compute(job, writer, execution))
+        return _compute(job, writer, execution)
     except ClusterError:
         raise
     except (InputError, OSError) as error:
@@ -53,17 +58,25 @@ def run_job(job: Job, writer: Writer, execution: Execution) -> Outcome:
         return Outcome(Status("failed", redact(repr(error))), traceback.format_exc())
 
 
+def blocked_by(job: Job, outcomes: Mapping[str, Outcome]) -> Outcome | None:
+    """The failure of a job that needs one that failed."""
+    for name in job.needs:
+        if (status := outcomes.get(name, UNCHANGED).status).state != "finished":
+            return failure(f"It needs {name}, which failed.", bad_input=status.bad_input)
+    return None
+
+
 def failure(reason: str, *, bad_input: bool = False) -> Outcome:
     return Outcome(Status("failed", redact(reason), bad_input), reason)
 
 
-def _compute(job: Job, writer: Writer, execution: Execution) -> str:
+def _compute(job: Job, writer: Writer, execution: Execution) -> Outcome:
     request = replace(job.request, execution=execution)
     if isinstance(request, ScanRequest):
         from kgica_dask.motifs.scan import write_scan
 
         write_scan(request, job.out, writer)
-        return ""
+        return Outcome(Status("finished"))
     analysis = find_analysis(job.kind)
     result = write_result(analysis, request, job.out, writer, report=job.report)
-    return analysis.headline(result).partition("\n")[0]
+    return Outcome(Status("finished"), analysis.headline(result).partition("\n")[0], tuple(result.attrs["notes"]))
