@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 def run(
     description: Annotated[str, typer.Argument(metavar="ANALYSIS.toml", help="The batch and its cluster.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print tasks, memory and disk, and run nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check every input, print the costs, and run nothing.")] = False,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="In place of the file's output folder.")] = None,
     seed: Annotated[int | None, typer.Option(help="In place of the file's top-level seed.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="In place of the file's number of workers.")] = None,
@@ -36,7 +36,7 @@ def run(
         if dry_run:
             from kgica_dask.workflow.plan import plan_batch
 
-            plan = plan_batch(description, **changes)
+            plan = plan_batch(description, overwrite=overwrite, **changes)
             typer.echo(plan.text())
             raise typer.Exit(2 if plan.problems else 0)
         statuses = run_batch(description, overwrite=overwrite, progress=progress, **changes).values()

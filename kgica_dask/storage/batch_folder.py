@@ -80,11 +80,16 @@ class BatchPlace:
 @contextmanager
 def claimed_batch(out: str, source: str, *, overwrite: bool, performance: bool) -> Iterator[BatchPlace]:
     with claimed(out, overwrite=overwrite) as place:
-        place.check_is_no_store()
-        record = BatchRecord(place.url, source, overwrite)
-        needs_page = performance and record.listing.get(PERFORMANCE) != UNPROVEN
-        place.check(record.listing, [RECORD, PERFORMANCE] if needs_page else [RECORD])
-        yield BatchPlace(place, record)
+        yield BatchPlace(place, admit_batch(place, source, performance))
+
+
+def admit_batch(place: Place, source: str, performance: bool) -> BatchRecord:
+    """Refuse before any work what could not be replaced later."""
+    place.check_is_no_store()
+    record = BatchRecord(place.url, source, place.overwrite)
+    needs_page = performance and record.listing.get(PERFORMANCE) != UNPROVEN
+    place.check(record.listing, [RECORD, PERFORMANCE] if needs_page else [RECORD])
+    return record
 
 
 def _relative(source: str, out: str) -> str:

@@ -7,7 +7,7 @@ from zarr.abc.buffer import Buffer, BufferPrototype
 from zarr.abc.store import ByteRequest, Store
 from zarr.storage import FsspecStore, LocalStore
 
-from kgica_dask.storage.locations import locate
+from kgica_dask.storage.locations import locate, read_error
 from kgica_dask.storage.record import METADATA, check_file
 
 
@@ -40,7 +40,10 @@ class CheckedStore(Store):
 
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         """Our stores have no shards, so zarr asks for whole files."""
-        content = await self.store.get(key, prototype)
+        try:
+            content = await self.store.get(key, prototype)
+        except Exception as error:  # Each remote file system has errors of its own.
+            raise read_error(self.name, error) from error
         if key != METADATA:
             check_file(self.name, self.record, key, None if content is None else content.as_numpy_array().data)
         return content

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -147,18 +147,30 @@ class Place:
 @contextmanager
 def claimed(out: Location, *, overwrite: bool = False, inputs: Iterable[object] = ()) -> Iterator[Place]:
     """Lock a folder. Folders that were made for it and stay empty are removed again."""
+    place = unclaimed(out, overwrite=overwrite, inputs=inputs)
+    path = local_path(place.url)
+    new_folders = [folder for folder in Path(path, WORK).parents if not folder.exists()] if path else []
+    try:
+        with locked(place.url) as check_lock:
+            settle(place.url)
+            yield replace(place, check_lock=check_lock)
+    finally:
+        remove_if_empty(place.checkpoints, join(place.url, WORK), *new_folders)
+
+
+def unclaimed(out: Location, *, overwrite: bool = False, inputs: Iterable[object] = ()) -> Place:
+    """A place to be checked only, as a dry run does. Raises if it cannot be an output."""
     if not os.fspath(out).strip():
         raise InputError("The name of the output is empty. Name a folder or a store.")
     url = absolute(out)
     sources = [_real(split_part(each)[0]) for each in inputs if isinstance(each, str | os.PathLike)]
     _check_apart(url, sources)
-    new_folders = _missing_folders(url)
-    try:
-        with locked(url) as check_lock:
-            settle(url)
-            yield Place(url, overwrite, sources, check_lock)
-    finally:
-        remove_if_empty(join(url, CHECKPOINTS), join(url, WORK), *new_folders)
+    _check_folders(url)
+    return Place(url, overwrite, sources, _never_locked)
+
+
+def _never_locked() -> None:
+    raise RuntimeError("A place must be claimed before it is written.")
 
 
 def _check_apart(url: str, sources: list[str]) -> None:
@@ -171,19 +183,17 @@ def _check_apart(url: str, sources: list[str]) -> None:
             raise InputError(f"The output {how} the input {redact(source)}. Choose another place for it.")
 
 
-def _missing_folders(url: str) -> list[Path]:
-    """Those that a local output needs, innermost first. A file in the way is refused."""
+def _check_folders(url: str) -> None:
     fs, path = locate(url)
     if not local_path(url):
         if fs.isfile(path):
             raise InputError(f"{redact(url)} exists, and is a file. Name a folder for the output.")
-        return []
+        return
     work = Path(path, WORK)
-    for folder in (work / "checkpoints", work, *work.parents):
+    for folder in (Path(path, CHECKPOINTS), work, *work.parents):
         is_foreign_link = folder.is_symlink() and folder.is_relative_to(work)
         if is_foreign_link or (os.path.lexists(folder) and not folder.is_dir()):
             raise InputError(f"{folder} exists, and is not a folder. Move it, or choose another place for the output.")
-    return [folder for folder in work.parents if not folder.exists()]
 
 
 def _real(url: Location) -> str:

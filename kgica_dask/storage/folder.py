@@ -75,23 +75,29 @@ class ResultPlace:
 def claimed_result(
     out: Location, record: Mapping[str, Any], request: type[Settings], writer: Writer, *, report: bool
 ) -> Iterator[ResultPlace]:
-    """Lock an output folder, and refuse before any work what could not be replaced at the end."""
+    """Lock an output folder for a run that is to fill it."""
     with claimed(out, overwrite=writer.overwrite, inputs=sources_of(record["inputs"])) as place:
-        place.check_is_no_store()
-        listing = read_listing(place.url)
-        if not listing and RESULTS in list_names(place.url):
-            raise InputError(
-                f"{redact(join(out, RESULTS))} exists, and is not from kgica. Move it, or choose another place."
-            )
-        # A file without a recorded hash may yet turn out to be what we would write.
-        needed = {name for name, digest in listing.items() if digest != UNPROVEN and not _is_drawn(name)}
-        needed |= {SUMMARY, REPORT} if report and listing.get(REPORT) != UNPROVEN else {SUMMARY}
-        place.check(listing, needed)
-        held = read_summary(place.url) or read_attributes(join(place.url, RESULTS))
-        owner = writer.admit(place.url, held, record, request)
+        owner = admit_result(place, record, request, writer, report=report)
         with _journal(place, record):
             yield ResultPlace(place, owner)
             checkpoints.clear(place.checkpoints)
+
+
+def admit_result(
+    place: Place, record: Mapping[str, Any], request: type[Settings], writer: Writer, *, report: bool
+) -> str | None:
+    """Refuse before any work what could not be replaced at the end. Returns the new result's owner."""
+    place.check_is_no_store()
+    listing = read_listing(place.url)
+    if not listing and RESULTS in list_names(place.url):
+        taken = redact(join(place.url, RESULTS))
+        raise InputError(f"{taken} exists, and is not from kgica. Move it, or choose another place.")
+    # A file without a recorded hash may yet turn out to be what we would write.
+    needed = {name for name, digest in listing.items() if digest != UNPROVEN and not _is_drawn(name)}
+    needed |= {SUMMARY, REPORT} if report and listing.get(REPORT) != UNPROVEN else {SUMMARY}
+    place.check(listing, needed)
+    held = read_summary(place.url) or read_attributes(join(place.url, RESULTS))
+    return writer.admit(place.url, held, record, request)
 
 
 def publish_report(out: Location, drawn: Mapping[str, bytes], made_from: str, *, overwrite: bool) -> None:

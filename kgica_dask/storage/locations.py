@@ -119,10 +119,10 @@ def read_bytes(url: Location) -> bytes | None:
     fs, path = locate(url)
     try:
         content: bytes = fs.cat_file(path)
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
-        if not is_lasting(error):
-            raise read_error(url, error) from error
-        return None
+    except Exception as error:  # Each remote file system has errors of its own.
+        if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError) and is_lasting(error):
+            return None
+        raise read_error(url, error) from error
     return content
 
 

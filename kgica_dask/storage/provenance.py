@@ -36,9 +36,8 @@ def asks_the_same(held: Mapping[str, Any], record: Mapping[str, Any], request: t
     """Whether a stored result answers this request. A setting that came after it was written counts at its default."""
     if held.get("request") == record["request"]:
         return True
-    defaults = plain(
-        {name: keyword.default for name, keyword in request.keywords(msgspec.Meta).items() if not keyword.required}
-    )
+    optional = [keyword for keyword in request.keywords(msgspec.Meta).values() if not keyword.required]
+    defaults = plain({keyword.name: keyword.default for keyword in optional})
     earlier = defaults | held.get("settings", {})
     return (
         held.get("analysis") == record["analysis"]

@@ -22,7 +22,17 @@ from kgica_dask.errors import InputError
 from kgica_dask.storage.checked import CheckedStore, zarr_store
 from kgica_dask.storage.claim import Place, claimed
 from kgica_dask.storage.content import NO_CONTENT
-from kgica_dask.storage.locations import Location, absolute, join, list_files, list_names, read_bytes, read_json, redact
+from kgica_dask.storage.locations import (
+    Location,
+    absolute,
+    join,
+    list_files,
+    list_names,
+    read_bytes,
+    read_json,
+    redact,
+    remove_if_empty,
+)
 from kgica_dask.storage.ownership import UNPROVEN, current_hashes, safe_listing
 from kgica_dask.storage.record import METADATA, RECORD, check_file, read_record, required_record, with_record
 from kgica_dask.storage.staging import hashes_of
@@ -67,15 +77,19 @@ class StorePlace:
 def claimed_store(
     url: Location, kind: str, *, overwrite: bool = False, inputs: Iterable[object] = ()
 ) -> Iterator[StorePlace]:
-    """Lock a store's place, and refuse before any work what could not be replaced at the end."""
+    """Lock a store's place for a run that is to write it."""
     with claimed(url, overwrite=overwrite, inputs=inputs) as place:
-        listing = store_listing(place.url, kind)
-        if not listing and set(list_names(place.url)).difference(NO_CONTENT):
-            raise InputError(
-                f"{redact(url)} exists, and is not a store of {kind}. Name the store itself, as in NAME.zarr."
-            )
-        place.check(listing, needed=listing)
+        admit_store(place, kind)
         yield StorePlace(place, kind)
+
+
+def admit_store(place: Place, kind: str) -> None:
+    """Refuse before any work what could not be replaced at the end."""
+    listing = store_listing(place.url, kind)
+    if not listing and set(list_names(place.url)).difference(NO_CONTENT):
+        name = redact(place.url)
+        raise InputError(f"{name} exists, and is not a store of {kind}. Name the store itself, as in NAME.zarr.")
+    place.check(listing, needed=listing)
 
 
 def write_store(
@@ -87,10 +101,11 @@ def write_store(
 
 
 def remove_store(url: Location, kind: str, *, overwrite: bool = False) -> None:
-    """Delete a store's own files, as far as they are unchanged. Anything else stays."""
-    if listing := store_listing(absolute(url), kind):
+    """Delete a store's own files, as far as they are unchanged, and what a killed run left. Anything else stays."""
+    if list_names(url):
         with claimed(url, overwrite=overwrite) as place:
-            place.delete(listing, METADATA)
+            place.delete(store_listing(place.url, kind), METADATA)
+        remove_if_empty(url)
 
 
 def open_store(url: Location, kind: str, *, lazy: bool = True) -> xr.Dataset:

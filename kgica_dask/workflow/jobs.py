@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import ClusterError, Execution
 from kgica_dask.motifs.settings import ScanRequest
-from kgica_dask.storage.claim import Writer
+from kgica_dask.storage.claim import CHECKPOINTS, Writer
 from kgica_dask.storage.code import CODE_HASH
-from kgica_dask.storage.locations import list_names, redact
+from kgica_dask.storage.locations import join, list_names, redact
 from kgica_dask.storage.provenance import provenance
 from kgica_dask.storage.state import REPORT, Status, folder_status, read_attributes, read_summary, store_status
-from kgica_dask.workflow.description import Job
+from kgica_dask.workflow.description import Batch, Job
 from kgica_dask.workflow.folder import write_result
 from kgica_dask.workflow.registry import find_analysis
 
@@ -40,6 +40,11 @@ def is_done(job: Job, writer: Writer) -> bool:
     except (InputError, OSError):  # Running it will tell what is wrong, and stop no other job.
         return False
     return is_same and output_status(job.out, job.kind).state == "finished"
+
+
+def checkpoints_of(batch: Batch, job: Job) -> str:
+    """Jobs on one data set share a folder. One folder for all would be listed anew by every job."""
+    return batch.checkpoints or (join(batch.out, CHECKPOINTS, job.shares) if job.shares else join(job.out, CHECKPOINTS))
 
 
 def output_status(url: str, kind: str) -> Status:

@@ -15,13 +15,13 @@ from dask.delayed import Delayed
 from kgica_dask.execution.graph import ClusterError, Execution, Graph
 from kgica_dask.storage import checkpoints
 from kgica_dask.storage.batch_folder import RECORD, BatchRecord
-from kgica_dask.storage.claim import CHECKPOINTS, Writer
+from kgica_dask.storage.claim import Writer
 from kgica_dask.storage.content import input_size
 from kgica_dask.storage.locations import join
 from kgica_dask.storage.state import Status
 from kgica_dask.wording import on_command_line, worded_for
 from kgica_dask.workflow.description import Batch, Job
-from kgica_dask.workflow.jobs import UNCHANGED, Outcome, blocked_by, failure, is_done, run_job
+from kgica_dask.workflow.jobs import UNCHANGED, Outcome, blocked_by, checkpoints_of, failure, is_done, run_job
 
 _TINY_BYTES = 2e6
 """With less input, reading and reporting take as long as computing, and spreading gains little."""
@@ -38,7 +38,7 @@ class _Order:
 
     job: Job
     writer: Writer
-    checkpoints: str | None
+    checkpoints: str
     sizes: Mapping[str, int]
     """The inputs as the client sees them."""
     batch_record: str
@@ -105,10 +105,6 @@ class Schedule:
 
         return {job.name for job in jobs if should_spread(job)}
 
-    def _checkpoints(self, job: Job) -> str | None:
-        """None stands for the job's own folder. One folder for all would be listed anew by every job."""
-        return self.batch.checkpoints or (join(self.batch.out, CHECKPOINTS, job.shares) if job.shares else None)
-
     def _end(self, job: Job, outcome: Outcome) -> None:
         del self.pending[job.name]
         self.outcomes[job.name] = outcome
@@ -123,7 +119,7 @@ class Schedule:
         else:
             self.started(job)
             try:
-                outcome = run_job(job, writer, replace(self.execution, checkpoints=self._checkpoints(job)))
+                outcome = run_job(job, writer, replace(self.execution, checkpoints=checkpoints_of(self.batch, job)))
             except ClusterError as error:
                 self._end(job, failure(str(error)))
                 raise
@@ -162,7 +158,7 @@ class Schedule:
             order = _Order(
                 job,
                 self.record.writer(job.name),
-                self._checkpoints(job),
+                checkpoints_of(self.batch, job),
                 self._sizes(job),
                 join(self.batch.out, RECORD),
                 on_command_line(),
@@ -174,7 +170,7 @@ class Schedule:
         for shares, group in self.groups.items():
             if not self.batch.checkpoints and all(job.name in nodes for job in group):
                 ends = [nodes[job.name] for job in group]
-                ordered[f"/{shares}"] = graph.task(_clear, self._checkpoints(group[0]), ends)
+                ordered[f"/{shares}"] = graph.task(_clear, checkpoints_of(self.batch, group[0]), ends)
         return ordered
 
 

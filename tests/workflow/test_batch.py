@@ -1,12 +1,18 @@
 import json
 import logging
 import shutil
+from collections import Counter
 from pathlib import Path
 
+import fsspec
 import pandas as pd
 import pytest
+import xarray as xr
 
-from kgica_dask import InputError, rank_genes, run_batch
+from kgica_dask import InputError, rank_genes, run_batch, scan_motifs
+from kgica_dask.execution.calls import Call
+from kgica_dask.storage.store import open_store
+from kgica_dask.workflow import schedule
 from kgica_dask.workflow.batch import read_status
 from kgica_dask.workflow.description import Changes, read_batch
 from kgica_dask.workflow.plan import plan_batch
@@ -31,7 +37,10 @@ def finished(tmp_path_factory):
     (folder / "batch.toml").write_text(TEXT)
     plan = plan_batch(folder / "batch.toml")
     assert not (folder / "out").exists()
-    run_batch(folder / "batch.toml", checkpoints=folder / "kept", progress=lambda _, n, of: n == of and tasks.append(n))
+    call = Call.__call__
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Call, "__call__", lambda self, *inputs: tasks.append(self.key) or call(self, *inputs))
+        run_batch(folder / "batch.toml", checkpoints=folder / "kept", workers=2)
     return folder, plan, tasks
 
 
@@ -58,13 +67,51 @@ def test_every_analysis_is_in_its_place(finished):
     assert pd.read_csv(folder / "out/enrich/cells/first/enrichment.tsv", sep="\t")["motif"][0] == "PLANTED"
 
 
-def test_the_plan_is_within_a_factor_of_two(finished):
+def test_the_plan_counts_the_tasks_and_estimates_the_disk(finished):
     folder, plan, tasks = finished
     assert list(plan.table["action"]) == ["run"] * len(NAMES)
-    for name, estimate, real in zip(NAMES, plan.table["tasks"], tasks, strict=True):
-        assert estimate / 2 - 2 <= real <= 2 * estimate + 2, name
+    real = [key for key in tasks if not key.startswith("analyse")]
+    assert len(real) <= plan.table["tasks"].sum() < 2 * len(real)
     disk = sum(path.stat().st_size for top in ("out", "kept") for path in (folder / top).rglob("*") if path.is_file())
     assert 0.5 < plan.table["disk"].sum() / disk < 2
+
+
+def test_pools_and_screens_share_their_data_sets_work(finished):
+    shared = Counter(key for key in finished[2] if key.startswith(("decompose", "neighbours", "join_views")))
+    assert {key.partition("-")[0] for key in shared} == {"decompose", "neighbours", "join_views"}
+    assert set(shared.values()) == {1}
+
+
+def test_workers_read_and_write_unless_they_cannot_see_the_inputs(batch, two_process_client, monkeypatch):
+    """The client alone sees what is in its memory."""
+    fsspec.filesystem("memory").pipe(
+        url := f"memory://{batch.parent}/first.txt", batch.with_name("first.txt").read_bytes()
+    )
+    batch.write_text(TEXT.replace('"first.txt"', f'"{url}"').partition("[[screen]]")[0])
+    run_here, on_client = schedule.Schedule._run_here, []
+    monkeypatch.setattr(
+        schedule.Schedule, "_run_here", lambda self, job: on_client.append(job.name) or run_here(self, job)
+    )
+    batch.write_text(batch.read_text().replace("[pools]\n", '[pools]\nzeroth = "second.txt"\n'))
+    with two_process_client():
+        assert set(redone(batch, out=batch.parent / "again").values()) == {"finished"}
+    assert on_client == ["rank/cells/first", "enrich/cells/first"]
+    for table in ("rank/cells/first/ranking.tsv", "rank/cells/second/ranking.tsv", "enrich/cells/first/enrichment.tsv"):
+        assert (batch.parent / "again" / table).read_bytes() == (batch.parent / "out" / table).read_bytes()
+    assert not list(batch.parent.glob("again/**/.kgica"))
+
+
+def test_a_stopped_scan_resumes(batch, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    inputs, store = (batch.with_name("promoters.fa"), batch.with_name("matrices.jaspar")), batch.with_name("m.zarr")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("kgica_dask.storage.store.with_record", stop)
+        scan_motifs(*inputs, out=store)
+    monkeypatch.setattr("kgica_dask.motifs.scan.score_sequences", None)
+    xr.testing.assert_equal(scan_motifs(*inputs, out=store), open_store(batch.parent / "out/motifs/tfs.zarr", "motifs"))
+    assert not (store / ".kgica").exists()
 
 
 def test_only_what_changed_is_redone(batch, caplog):
@@ -112,6 +159,34 @@ def test_a_killed_batch_is_not_called_running(batch):
 def test_the_plan_names_missing_inputs(batch):
     batch.with_name("first.txt").unlink()
     assert list(plan_batch(batch).problems) == ["rank/cells/first", "enrich/cells/first"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ('second = "second.txt"', 'second = ["NO", "SUCH", "GENES"]', "rank/cells/second"),
+        ('second = "second.txt"', 'second = {known = "second.txt", test = "absent.txt"}', "rank/cells/second"),
+        ('time = "hour"', 'time = "minute"', "timecourse/cells"),
+        ('label_column = "class"', 'label_column = "kind"', "diagnose/cells"),
+        ("permutations = 99", "components = 40", "screen/cells"),
+        ("sizes = [50]", "sizes = [50_000]", "enrich/cells/first"),
+        ("sizes = [50]", 'tfs = ["NO_SUCH_TF"]', "enrich/cells/first"),
+    ],
+)
+def test_the_plan_finds_what_the_run_would(batch, old, new, name):
+    """In the second plan, the ranking and the scan that an enrichment needs are yet to be made."""
+    assert old in TEXT
+    batch.write_text(TEXT.replace(old, new))
+    plans = [plan_batch(batch), *([plan_batch(batch, out=batch.parent / "new")] if "enrich" in name else [])]
+    failures = {name: status.detail for name, status in run_batch(batch).items() if status.state == "failed"}
+    assert list(failures) == [name]
+    assert [plan.problems for plan in plans] == [failures] * len(plans)
+
+
+def test_the_plan_finds_what_is_in_the_way(batch):
+    (batch.parent / "out/timecourse/cells/timecourse.tsv").write_text("my notes")
+    assert "may have been edited" in plan_batch(batch).problems["timecourse/cells"]
+    assert not plan_batch(batch, overwrite=True).problems
 
 
 @pytest.mark.parametrize(
