@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 def run(
     description: Annotated[str, typer.Argument(metavar="ANALYSIS.toml", help="The batch and its cluster.")],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check every input, print the costs, and run nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the inputs and print the costs.")] = False,
     out: Annotated[str | None, typer.Option(metavar="DIR", help="In place of the file's output folder.")] = None,
     seed: Annotated[int | None, typer.Option(help="In place of the file's top-level seed.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="In place of the file's number of workers.")] = None,
