@@ -37,8 +37,12 @@ class Analysis(Generic[Asked]):
         return self.compute(request).assign_attrs(record)
 
 
-def describe(result: xr.Dataset, *, summary: Mapping[str, Any], notes: Sequence[str] = ()) -> xr.Dataset:
-    """Attach the headline figures, and what was decided and left out."""
+def describe(
+    result: xr.Dataset, *, summary: Mapping[str, Any], notes: Sequence[str] = (), steps: Sequence[str] = ()
+) -> xr.Dataset:
+    """Attach the headline figures, what was decided and left out, and the steps that a paper's methods would give."""
+    if steps:
+        result = result.assign_attrs(steps=plain(list(steps)))
     return result.assign_attrs(summary=plain(summary), notes=plain([*map(worded, notes)]), versions=versions())
 
 

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.sparse import csr_array
 
 from kgica_dask import InputError
 from kgica_dask.expression.design.adjust import adjust_expression
@@ -12,6 +15,7 @@ from kgica_dask.expression.design.model import read_design
 from kgica_dask.expression.design.settings import DesignSettings
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.expression.settings import InputSettings
+from kgica_dask.expression.sparse import SparseMatrix
 
 SAMPLES = [f"s{number}" for number in range(12)]
 SHEET = pd.DataFrame(
@@ -126,3 +130,11 @@ def test_a_coherent_set_responds_only_if_it_follows_the_contrast():
     assert (found.n_up, found.n_down, found.excess_p < 1e-6) == (20, 0, True)
     unrelated = np.random.default_rng(1).normal(0, 0.3, (100, 12))
     assert np.mean([response(signal, seed).p_value < 0.05 for seed, signal in enumerate(unrelated)]) <= 0.1
+
+
+def test_single_cells_are_adjusted_alike_and_stay_sparse():
+    dense = prepared(3.0 * (SHEET["line"] == "A").to_numpy())
+    cells = SparseMatrix.of(csr_array(block) for block in np.split(dense.values.values, 2, axis=1))
+    asked = design(dense, adjust=["line", "age"], contrast="hours")
+    adjusted = adjust_expression(replace(dense, values=cells.label(dense.values)), asked)
+    np.testing.assert_allclose(adjusted.sparse[:, :], adjust_expression(dense, asked).values, atol=1e-4)

@@ -7,6 +7,7 @@ import numpy as np
 from kgica_dask.expression.design.fitting import by_genes, fit_genes
 from kgica_dask.expression.design.model import Design, centred_basis
 from kgica_dask.expression.prepare import Expression
+from kgica_dask.expression.sparse import SparseMatrix
 from kgica_dask.numeric.arrays import Doubles, Reals
 
 
@@ -16,6 +17,8 @@ def adjust_expression(prepared: Expression, design: Design) -> Expression:
         return prepared
     values = prepared.values
     protected = np.column_stack([np.ones(values.shape[1]), centred_basis(design.protected())])
+    if sparse := prepared.sparse:
+        return replace(prepared, values=_adjusted_cells(sparse, design.nuisance, protected).label(values))
     data = by_genes(_adjusted, values.data, design.nuisance, protected, width=values.shape[1], dtype=values.dtype)
     return replace(prepared, values=values.copy(deep=False, data=data))
 
@@ -30,3 +33,12 @@ def _adjusted(values: Reals, nuisance: Doubles, protected: Doubles) -> Reals:
     left[np.abs(left) < 1e-9] = 0
     adjusted: Reals = (left + level).astype(values.dtype)
     return adjusted
+
+
+def _adjusted_cells(cells: SparseMatrix, nuisance: Doubles, protected: Doubles) -> SparseMatrix:
+    """Cells have no gaps, so one solution serves every gene, and the matrix stays sparse."""
+    solution = np.linalg.pinv(np.column_stack([nuisance, protected]))[: nuisance.shape[1]].T
+    effects = -cells.left @ (cells.right.T @ solution)
+    for block, span in zip(cells.blocks, cells.spans(), strict=True):
+        effects += block @ solution[span]
+    return cells.less(effects, nuisance)

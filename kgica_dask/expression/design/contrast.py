@@ -10,6 +10,7 @@ from kgica_dask.expression.design.fitting import by_genes, fit_genes
 from kgica_dask.expression.design.model import Design
 from kgica_dask.expression.design.voom import Trend, fit_trend, log_cpm
 from kgica_dask.expression.prepare import Expression
+from kgica_dask.expression.sparse import check_fits_dense
 from kgica_dask.numeric.arrays import Doubles, Reals
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.storage.variables import Variables
@@ -32,13 +33,15 @@ def contrast_effects(prepared: Expression, design: Design) -> xr.Dataset:
     from scipy.special import stdtr
 
     assert design.contrast is not None
+    check_fits_dense(prepared.values, "A contrast")
     given = design.contrast.given
     # Terms of like length keep the fit's test of rank free of the column's units.
     unit = np.linalg.norm(design.contrast.terms[:, 0])
     terms = np.column_stack([design.protected(), design.nuisance])[given]
     terms = terms / np.maximum(np.linalg.norm(terms, axis=0), 1e-30)
     values = prepared.values.data[:, given]
-    sizes = None if prepared.library_sizes is None else prepared.library_sizes[given]
+    is_counts = prepared.scale == "counts" and prepared.library_sizes is not None
+    sizes = np.asarray(prepared.library_sizes)[given] if is_counts else None
     figures = _fit(values, terms, sizes, None)
     if sizes is not None:
         figures = _fit(values, terms, sizes, fit_trend(figures[4], figures[2], sizes))
