@@ -43,8 +43,9 @@ def import_matrix(
         NamedTemporaryFile(prefix="kgica-") as spill,
         dask.config.set(scheduler="threads"),
     ):
-        matrix = read_matrix(source, settings, np.float32, spill).astype(np.float32)
-        matrix = matrix.chunk(dict(zip(matrix.dims, tile_shape(matrix.sizes["sample"]), strict=True)))
+        matrix = read_matrix(source, settings, np.float32, spill)
+        tiles = dict(zip(matrix.dims, tile_shape(matrix.sizes["sample"]), strict=True))
+        matrix = matrix.copy(deep=False, data=matrix.variable.astype(np.float32).chunk(tiles).data)
         if overwrite or read_record(store) is None:
             place.write(matrix.assign_attrs({STORED: KIND, ORDER: [*matrix.coords]}).to_dataset())
         elif not open_store(store, KIND)[KIND].equals(matrix):

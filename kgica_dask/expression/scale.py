@@ -79,7 +79,7 @@ def _are_ratios(cells: Array) -> bool:
     lowest, low, middle, high = np.log2(np.quantile(cells, [0.01, 0.1, 0.5, 0.9]))
     is_centred = abs(middle) < 0.4
     # As many ratios are doubled as are halved, and they thin out where logged abundances meet a floor.
-    is_even = high - middle > 0.6 * (middle - low)
+    is_even = high - middle > 0.75 * (middle - low)
     has_tail = low - lowest > 0.4 * (middle - low)
     return bool(is_centred and is_even and has_tail)
 

@@ -21,6 +21,16 @@ def whole_heading(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"[\W_]*({pattern.replace(' ', '[^a-z0-9]*')})[\W_]*", re.IGNORECASE)
 
 
+def in_heading(pattern: str) -> re.Pattern[str]:
+    """Finds such a word within a heading."""
+    return re.compile(rf"(?<![a-z])({pattern.replace(' ', '[^a-z0-9]*')})(?![a-z])", re.IGNORECASE)
+
+
+UNIT = in_heading("[fr]pkm|tpm|cpm|counts?|(num )?reads|abundance|intensity|ibaq|signal")
+STATISTIC = in_heading(
+    r"[pq] val(ue)?s?|p adj(ust(ed)?)?|adj p|fdr|detection|lfc se|n (beads|arrays)|coverage|gweight"
+    r"|(stat(istic)?|sd|se|sem|cv|std?( dev| err)?|var(iance)?|ci|conf)(?!\d)"
+)
 _ID = (
     r"(.*[\W_])?ids?|gi|uid|(ncbi )?entrez.*|.*(gene|probe|probe set|transcript|feature|clone|locus|spot|tax) ids?"
     r"|id ref|genes?|probes?|probe sets?|y?orf|(gene )?(name|symbol)s?|accession|identifier|features?|locus( link)?"
@@ -65,8 +75,9 @@ def may_name_genes(head: str, column: Column) -> bool:
 
 
 def counts_rows(cells: Column) -> bool:
-    """Whether cells are whole numbers in even steps."""
-    return all(map(str.isdecimal, cells)) and len({int(b) - int(a) for a, b in pairwise(cells)}) == 1
+    """Whether cells are whole numbers in even steps from 0 or 1."""
+    is_whole = all(map(str.isdecimal, cells))
+    return is_whole and list(cells[:1]) in (["0"], ["1"]) and len({int(b) - int(a) for a, b in pairwise(cells)}) == 1
 
 
 def find_id_column(heads: Sequence[str], columns: Sequence[Column], numeric: Sequence[bool], name: str) -> int:

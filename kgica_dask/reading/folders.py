@@ -15,10 +15,10 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.reading.annotated import AnnotatedMatrix
 from kgica_dask.reading.blocks import read_head, read_rows_as
 from kgica_dask.reading.cells import Kind, kind_of
-from kgica_dask.reading.columns import ID_HEADING, holds_numbers, may_name_genes, trait_of
+from kgica_dask.reading.columns import ID_HEADING, UNIT, holds_numbers, may_name_genes, trait_of
 from kgica_dask.reading.layout import Layout
 from kgica_dask.reading.matrix import TRANSCRIPTS, assemble
-from kgica_dask.reading.measurements import UNIT, is_annotation_heading
+from kgica_dask.reading.measurements import is_annotation_heading
 from kgica_dask.reading.text import find_delimiter, open_bytes, open_text, read_text, split_lines
 from kgica_dask.storage.locations import Location, join, list_names, locate, redact
 from kgica_dask.storage.sources import suffix

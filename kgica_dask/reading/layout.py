@@ -8,7 +8,8 @@ from kgica_dask.reading.cells import find_decimal_mark
 from kgica_dask.reading.columns import Column, choose_samples, find_id_column, holds_numbers, may_name_genes, trait_of
 from kgica_dask.reading.formats import Annotations, Declared
 from kgica_dask.reading.header import column_names, find_rows, judged_columns
-from kgica_dask.reading.measurements import Numbers, find_genes, find_samples, name_shape
+from kgica_dask.reading.likeness import Numbers
+from kgica_dask.reading.measurements import find_genes, find_samples, name_shape
 from kgica_dask.reading.settings import ReadSettings
 from kgica_dask.reading.text import Rows, find_column
 

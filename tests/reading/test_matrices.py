@@ -224,6 +224,7 @@ def test_workbook(tmp_path):
     assert_same(read_expression(f"{path}#Values"))
 
 
+@pytest.mark.filterwarnings("ignore:These columns")
 def test_objects_and_their_files(tmp_path):
     array = xr.DataArray(FRAME.rename_axis(columns="sample"))
     FRAME.to_parquet(tmp_path / "m.parquet")
@@ -245,7 +246,8 @@ def test_anndata(tmp_path):
     data.obs["kind"] = list("xxyy")
     data.write_h5ad(tmp_path / "m.h5ad")
     assert_same(read_expression(data))
-    assert_same(read_expression(tmp_path / "m.h5ad", sheet="double", keep_samples=["kind=y"]), FRAME[["b1", "b2"]] * 2)
+    for layer in ({"layer": "double"}, {"sheet": "double"}):
+        assert_same(read_expression(tmp_path / "m.h5ad", keep_samples=["kind=y"], **layer), FRAME[["b1", "b2"]] * 2)
 
 
 def test_files_as_people_saved_them(data):

@@ -41,6 +41,14 @@ def prepared(source, id_map=None, **options):
         (8 + 2 * LEVELS, "log"),
         (np.log2(COUNTS + 1), "log"),
         (np.where(LEVELS > 3.3, 999, LEVELS), "log"),
+        (2 ** (0.5 * LEVELS), "ratio"),
+        (2 ** (0.1 * LEVELS), "ratio"),
+        (np.log10(2 ** (3.5 + 2 * LEVELS) + 1), "log"),
+        (np.rint(2 ** (22 + 2 * LEVELS)) * (LEVELS > -0.5), "intensity"),
+        (2 ** (13 + 2.5 * LEVELS) * (LEVELS > -1), "intensity"),
+        (np.rint(2 ** (22 + 2 * LEVELS)) * [1, 2, 3, 1, 1, 1], "intensity"),
+        (RNG.poisson(2 ** (9 + 4 * LEVELS)), "counts"),
+        (RNG.poisson(0.1 * 2 ** np.tile(LEVELS, 20)), "cells"),
     ],
 )
 def test_scale_is_recognised(values, scale):
@@ -53,6 +61,19 @@ def test_intensities_are_logged_unless_told_otherwise():
     np.testing.assert_allclose(prepared(raw, scale="log").values, raw, rtol=1e-6)
 
 
+@pytest.mark.parametrize("are_logged", [False, True])
+def test_zeros_far_below_every_value_are_missing(are_logged):
+    logs, seen = 22 + 2 * LEVELS, RNG.random(LEVELS.shape) < 0.6
+    seen[:, 0] = True
+    result = prepared(frame(np.where(seen, logs if are_logged else np.rint(2**logs), 0)))
+    np.testing.assert_allclose(result.values, np.where(seen, logs, np.nan), rtol=1e-5)
+
+
+def test_zeros_among_small_values_stay():
+    assert not prepared(frame(np.log2(COUNTS + 1))).values.isnull().any()
+
+
+@pytest.mark.filterwarnings("ignore:Left out tallies")
 def test_counts_are_filtered_and_normalised():
     result = prepared(
         frame([[100, 200, 300], [0, 1, 0], [900, 1799, 2700], [500, 0, 9]], ["a", "b", "c", "__no_feature"])
@@ -84,6 +105,7 @@ def test_probes_are_collapsed_or_grouped():
 
 
 @pytest.mark.parametrize("heading", ["Gene Symbol", "Description"])
+@pytest.mark.filterwarnings("ignore:These columns")
 def test_a_column_of_symbols_serves_as_a_map(heading):
     result = prepared(frame(LEVELS[:64]).assign(**{heading: ["A", "B", "C", "D"] + ["unknown"] * 60}))
     assert len(result.values) == 64
