@@ -93,9 +93,9 @@ class _Account:
     notes: list[str]
     steps: list[str]
 
-    def add(self, note: str, step: str | None = None) -> None:
+    def add(self, note: str, step: str | None = None, *, cited: str | None = None) -> None:
         self.notes.append(note)
-        self.steps.append(step or note)
+        self.steps.append(f"{note[:-1]} [{cited}]." if cited else step or note)
 
 
 def prepare_expression(
@@ -182,7 +182,7 @@ def _log_samples(stored: xr.DataArray, scale: Scale, settings: InputSettings, ac
         account.add(f"Left out {np.sum(~keep):,} genes with too few reads (see --min-count).", step)
     if (effective := scales.effective_sizes(values, sizes)) is not None:
         sizes = effective
-        account.add("Library sizes were corrected for composition by the median of ratios.")
+        account.add("Library sizes were corrected for composition by the median of ratios.", cited="anders2010")
     zero_share = scales.computed((values == 0).mean(axis=1))[0]
     return _Logged(scales.to_log(values, scale, sizes), keep, slice(None), sizes, zero_share)
 
@@ -246,10 +246,13 @@ def _adjusted(values: Any, settings: InputSettings, account: _Account) -> Any:
         raise InputError("All genes are alike: every row has the same values, so nothing tells one from another.")
     if settings.quantile:
         values = scales.quantile_normalise(values)
-        account.add("Samples were quantile-normalised.")
+        account.add("Samples were quantile-normalised.", cited="bolstad2003")
     if settings.impute and values.size > EAGER_CELLS:
         raise InputError(f"--impute takes at most {EAGER_CELLS:,} values. Without it, a gap takes its gene's mean.")
     if settings.impute:
-        account.add(f"Filled {np.isnan(values).sum():,} missing cells from the ten nearest genes.")
+        note = f"Filled {np.isnan(values).sum():,} missing cells from the ten nearest genes."
+        account.add(note, cited="troyanskaya2001")
         values = scales.impute_neighbours(values)
+    if isinstance(values, np.ndarray) and (n_missing := np.count_nonzero(np.isnan(values))):
+        account.steps.append(f"Of the values, {n_missing:,} ({n_missing / values.size:.1%}) were missing.")
     return values

@@ -52,8 +52,7 @@ def read_table_file(
         return read_parquet(path, settings, name, dtype)
     if is_workbook(path):
         return _read_sheet(path, settings, name, dtype)
-    # Prose in a header or an annotation is often in an old encoding, and is not used.
-    with open_text(path, errors="replace") as file:
+    with open_text(path) as file:
         layout, blocks = read_blocks(file, settings, name, dtype)
         with closing(blocks):
             return assemble(layout, blocks, dtype, transpose=settings.transpose, spill=spill)

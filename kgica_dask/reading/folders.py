@@ -165,7 +165,7 @@ def _as_sample_file(path: str) -> SampleFile | str | None:
     if suffix(path) in (".h5ad", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".gct", ".soft"):
         return "matrix"
     try:
-        with open_text(path, errors="replace") as file:
+        with open_text(path) as file:
             preamble, head = read_head(file, path, 30)
     except InputError:
         return None
@@ -204,7 +204,7 @@ def _is_bare_unit(head: str) -> bool:
 
 
 def _read_sample(file: SampleFile, dtype: Any) -> xr.DataArray:
-    with open_text(file.path, errors="replace") as text:
+    with open_text(file.path) as text:
         for _ in range(file.n_above):
             text.readline()
         blocks = read_rows_as(text, "", file.n_above + 1, file.layout, file.delimiter, dtype)

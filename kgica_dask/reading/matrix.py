@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from kgica_dask.errors import InputError, listing
 from kgica_dask.numeric.arrays import Flags, Integers
 from kgica_dask.reading.blocks import Block
-from kgica_dask.reading.cells import to_number
-from kgica_dask.reading.columns import trait_of
+from kgica_dask.reading.cells import MISSING, to_number
+from kgica_dask.reading.columns import ID_HEADING, trait_of
 from kgica_dask.reading.layout import Layout
 from kgica_dask.reading.limits import check_size
 from kgica_dask.reading.text import NOT_TEXT
@@ -151,10 +151,17 @@ def assemble(
 
 
 def _rows_of_data(block: Block, layout: Layout, is_empty: Flags) -> tuple[Flags, list[str], int]:
-    """Which rows to keep, the names of the rows of totals, and the number of rows with values but no id."""
+    """Which rows to keep, the names of the rows of totals, and the number of rows with values but no id.
+
+    A row whose id is blank is given another of its ids, in the block.
+    """
     if layout.ids is None:
         return ~is_empty, [], 0
     ids = block.texts[layout.ids]
+    # cBioPortal has rows with an Entrez id and no symbol.
+    for at in layout.beside:
+        if ID_HEADING.fullmatch(layout.heads[at]):
+            ids[ids == ""] = ["" if cell in MISSING else cell for cell in block.texts[at][ids == ""]]
     keep = np.ones(len(ids), bool)
     for at in np.flatnonzero(is_empty):
         keep[at] = not _FOOTNOTE.search(ids[at])

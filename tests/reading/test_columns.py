@@ -75,7 +75,7 @@ ONE_KIND = {
     "unknown statistics, last": (LOGS.assign(Score=noise(0, 300), pI=noise(3, 4)), LOGS),
     "a length by another name": (beside(COUNTS, bp=noise(400, 9000, 0)), COUNTS),
     "a total by another name": (COUNTS.assign(Gesamt=COUNTS.sum(axis=1)), COUNTS),
-    "extremes": LOGS.assign(min=LOGS.min(axis=1), max=LOGS.max(axis=1), sd=LOGS.std(axis=1)),
+    "extremes": (LOGS.assign(min=LOGS.min(axis=1), max=LOGS.max(axis=1), sd=LOGS.std(axis=1)), LOGS),
     "a mean by another name": (beside(LOGS, Moyenne=LOGS.mean(axis=1)), LOGS),
     "lists of numbers": (beside(COUNTS, Peptides=["5;2", "1", "2", "3"] * 20), COUNTS),
     "a summed intensity": (beside(families(iBAQ_X=TPM), iBAQ=TPM.sum(axis=1) * 1.1), TPM),
@@ -173,6 +173,11 @@ def test_every_column_of_names_and_the_traits_survive_a_store(read, tmp_path):
 @pytest.mark.parametrize("tally", ["__no_feature", "X__ambiguous", "no_feature", "N_unmapped", "Unassigned_Chimera"])
 def test_tallies_are_no_genes_on_any_scale(read, tally):
     assert list(read(LOGS.rename(index={"GENE79A": tally}))["gene"].values) == list(GENES[:79])
+
+
+def test_a_row_without_its_first_id_goes_by_another(read):
+    table = beside(LOGS, kind="coding", Entrez_Gene_Id=range(500, 580)).rename(index={"GENE1A": ""})
+    assert list(read(table)["gene"].values[:3]) == ["GENE0A", "501", "GENE2A"]
 
 
 def test_geo_keeps_rows_after_a_carriage_return_and_repeated_characteristics(tmp_path):
