@@ -5,8 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from kgica_dask.numeric.arrays import Reals
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Column:
     cells: Sequence[str]
     numeric: bool = False
     meaning: str = ""
+    paths: bool = False
+    """Its cells may name files, whose folders the page leaves out."""
 
     @property
     def style(self) -> str:
@@ -31,14 +37,45 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Profiles:
+    """What the browser draws for one gene."""
+
+    values: Reals
+    """Over (row of the table, column)."""
+    columns: pd.DataFrame
+    """Each column's `x`, `group` and `title`, and `curve`: whether it is a point of a line, or a sample."""
+    ticks: Mapping[float, str]
+    x_label: str
+    y_label: str
+    caption: str
+    reference: Sequence[int] = ()
+    """Rows whose middle half is drawn as a band behind every gene."""
+    companions: str = ""
+    """A column of the table that names genes to draw beside each one."""
+
+
+@dataclass(frozen=True)
+class Details:
+    """What opens when a gene is clicked, in any table of the page."""
+
+    sentences: Sequence[str]
+    """In them, {Name} stands for the gene's cell in the column of that name."""
+    choices: NDArray[np.int16]
+    """Over (row of the table, slot): the sentences that apply to the gene, and -1 in an unused slot."""
+    profiles: Profiles | None = None
+
+
+@dataclass(frozen=True)
 class Table:
     title: str
     columns: Sequence[Column]
     caption: str = ""
     searchable: bool = False
-    """A searchable table is also sorted and paged in the browser."""
+    """A searchable table is also paged. Any table can be sorted, copied and saved."""
     hide: tuple[str, str] | None = None
     """A tick box's label, and the column whose non-empty rows it hides."""
+    details: Details | None = None
+    """For the one table of a page that holds every gene."""
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,23 @@
 """One self-contained HTML page for a result."""
 
-import gzip
 import hashlib
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from importlib import import_module
 from importlib.resources import files
-from typing import Any
 
 import jinja2
-import msgspec
 import xarray as xr
 from markupsafe import Markup, escape
 
 from kgica_dask.analysis import open_result
 from kgica_dask.errors import InputError, listing
 from kgica_dask.report.citations import number_citations
-from kgica_dask.report.content import Page, Plot, Table
+from kgica_dask.report.content import Page, Plot
+from kgica_dask.report.packing import pack_details, pack_table
+from kgica_dask.report.sources import folder_remover, record, subject
 from kgica_dask.report.style import HALF, figure_bytes
 from kgica_dask.storage.content import RESULTS
 from kgica_dask.storage.folder import FIGURES, publish_report
@@ -27,8 +26,7 @@ from kgica_dask.storage.record import required_record
 from kgica_dask.storage.state import REPORT
 
 _PAGE_ROWS = 15
-# Keeps the page under 5 MB, so that it can be mailed. About 100,000 genes fit.
-_TABLE_BYTES = 3_000_000
+_SCRIPTS = ("search", "export", "profile", "table", "page")
 _FORMATS = ("svg", "pdf", "png")
 
 
@@ -36,18 +34,23 @@ def render_report(result: xr.Dataset) -> str:
     """The report of any analysis, as HTML that needs no other file and no network."""
     page = _page(result)
     folder = files("kgica_dask.report") / "templates"
-    template, style, script = ((folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js"))
+    template, style = ((folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css"))
+    script = "\n".join(['"use strict";', *((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)])
+    clean = folder_remover(result.attrs)
     methods, references = number_citations(page.methods)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["options"] = _mark_options
+    environment.filters["clean"] = clean
+    environment.filters["prose"] = lambda text: _mark_options(clean(text))
     return environment.from_string(template).render(
         page=page,
         methods=methods,
         references=references,
         notes=result.attrs.get("notes", []),
-        provenance=_provenance(result.attrs),
+        subject=subject(result.attrs),
+        record=record(result.attrs),
         draw=lambda plot: _draw(plot, result),
-        pack=_pack,
+        pack_table=lambda table: pack_table(table, clean),
+        pack_details=pack_details,
         page_rows=_PAGE_ROWS,
         style=Markup(style),
         script=Markup(script),
@@ -115,29 +118,3 @@ def _draw(plot: Plot, result: xr.Dataset) -> tuple[Markup, bool]:
 def _mark_options(text: str) -> Markup:
     """Set command-line options as code, which also keeps a line from breaking after their dashes."""
     return Markup(re.sub(r"(?<= )--[a-z][a-z-]+", r"<code>\g<0></code>", str(escape(text))))
-
-
-def _pack(table: Table) -> tuple[str, int]:
-    """A table's columns as compressed JSON in base 64, and how many rows that holds."""
-    rows = len(table.columns[0].cells)
-    while True:
-        packed = gzip.compress(msgspec.json.encode([each.cells[:rows] for each in table.columns]), 2, mtime=0)
-        if len(packed) <= _TABLE_BYTES:
-            return b64encode(packed).decode(), rows
-        rows = int(0.95 * rows * _TABLE_BYTES / len(packed))
-
-
-def _provenance(attrs: Mapping[str, Any]) -> dict[str, list[tuple[str, str]]]:
-    groups = {name.capitalize(): attrs.get(name) for name in ("inputs", "settings", "versions")}
-    return {title: list(_flatten(values)) for title, values in groups.items() if values}
-
-
-def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(value, Mapping):
-        for key, each in value.items():
-            yield from _flatten(each, f"{name} {key}".strip())
-    elif isinstance(value, list) and any(isinstance(each, Mapping) for each in value):
-        for each in value:
-            yield from _flatten(each, name)
-    elif value is not None and value != []:
-        yield name, listing(value, 50) if isinstance(value, list) else str(value)

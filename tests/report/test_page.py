@@ -10,8 +10,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import kgica_dask
-from kgica_dask.report import page as page_module
-from kgica_dask.report import plots
+from kgica_dask.report import packing, plots
 from kgica_dask.report.page import render_report, report_plots, write_report
 from kgica_dask.report.plots.shared import thinned
 from kgica_dask.simulate.expression import simulate_expression
@@ -85,7 +84,7 @@ def test_table_holds_every_gene_in_order(results, pages):
 
 
 def test_a_table_too_big_to_mail_is_cut_and_says_so(results, monkeypatch):
-    monkeypatch.setattr(page_module, "_TABLE_BYTES", 1500)
+    monkeypatch.setattr(packing, "TABLE_BYTES", 1500)
     html = render_report(results["timecourse"])
     rows = len(first_table(html)[0])
     assert 0 < rows < 200

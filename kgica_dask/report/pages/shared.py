@@ -1,21 +1,15 @@
 """Columns and sentences that several reports use."""
 
+import re
+
 import pandas as pd
 import xarray as xr
 
-from kgica_dask.expression.scale import DESCRIPTIONS
 from kgica_dask.ranking.methods.consensus import RANKER
 from kgica_dask.report.content import Column, count, words
 
 CONSENSUS = RANKER.explanation
-
-_SCALES = {
-    "counts": "Read counts were converted to log2(counts per million + 1).",
-    "abundance": "Abundances were converted to log2(value + 1).",
-    "intensity": "Intensities were log2-transformed, with values under 1 raised to 1.",
-    "ratio": "Expression ratios were log2-transformed.",
-    "log": "Expression values were used on their log scale, as given.",
-}
+_DONE = ("The values are", "Left out", "Library sizes", "Samples were quantile", "Filled", "Reduced")
 
 
 def gene_columns(table: pd.DataFrame) -> list[Column]:
@@ -45,18 +39,8 @@ def decomposition(result: xr.Dataset) -> str:
 
 
 def preparation(result: xr.Dataset) -> str:
-    """How the matrix was transformed. The scale that was decided on is recorded among the notes."""
-    settings, notes = result.attrs["settings"], " ".join(result.attrs["notes"])
-    scale = next((name for name, text in DESCRIPTIONS.items() if text in notes), "")
-    steps = [_SCALES.get(scale, "")]
-    if "median of ratios" in notes:
-        steps.append("Library sizes were corrected for composition by the median of ratios [anders2010].")
-    if scale == "counts" and settings.get("min_count"):
-        steps.append(f"Genes needed {settings['min_count']:g} reads in a tenth of the samples.")
-    if "id_map" in result.attrs["inputs"] and settings.get("probes") == "collapse":
-        steps.append("Each gene was represented by its strongest probe.")
-    if settings.get("quantile"):
-        steps.append("Samples were quantile-normalised.")
-    if settings.get("impute"):
-        steps.append("Missing values were imputed from the ten nearest genes.")
-    return " ".join(steps).strip()
+    """What the run recorded that it did to the matrix. A result without steps has only its notes to say so."""
+    if "steps" in result.attrs:
+        return " ".join(result.attrs["steps"])
+    done = [note for note in result.attrs["notes"] if note.startswith(_DONE)]
+    return re.sub(r" \(see [^)]*\)", "", " ".join(done))
