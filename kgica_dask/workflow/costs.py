@@ -16,8 +16,8 @@ class Size(NamedTuple):
     genes: int
     columns: int
     """Samples, or motifs."""
-    stored_bytes: int = 0
-    """What is held whole however the work is split: promoters, or a sparse matrix."""
+    entries: int = 0
+    """What is held whole however the work is split: the bases of promoters, or the values of a sparse matrix."""
 
 
 class Cost(NamedTuple):
@@ -31,7 +31,7 @@ def estimate(kind: str, settings: Any, size: Size, tasks: Counter[str]) -> Cost:
     cells, n_tasks = size.genes * size.columns, tasks.total()
     if kind == "motifs":
         blocks = max(tasks["score_block"], 1)
-        return Cost(size.stored_bytes * (2 + 10 / blocks) + 12 * cells / blocks, 5 * cells + size.stored_bytes)
+        return Cost(size.entries * (2 + 10 / blocks) + 12 * cells / blocks, 5 * cells + size.entries)
     if kind == "enrich":
         counts = 8 * 7 * len(settings.sizes or range(10)) * size.columns
         return Cost(12 * cells + 10 * counts, 5e4 + (n_tasks + 12) * counts)
@@ -54,4 +54,6 @@ def _decomposed(settings: Any, size: Size, tasks: Counter[str]) -> Cost:
     if size.columns > dimensions:  # The samples are reduced block by block.
         memory = max(memory, 24 * genes * tile_shape(size.columns)[1])
         disk += 12 * genes * dimensions * bool(fits)
-    return Cost(memory + 2 * size.stored_bytes, disk)
+    if size.entries:
+        memory += 8 * size.entries + 4000 * size.columns
+    return Cost(memory, disk)

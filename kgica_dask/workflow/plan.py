@@ -16,7 +16,9 @@ from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution, Graph, counting
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.expression.source import read_matrix
+from kgica_dask.expression.sparse import sparse_of
 from kgica_dask.motifs.scan import lazy_scan
+from kgica_dask.reading.settings import ReadSettings
 from kgica_dask.storage.batch_folder import admit_batch
 from kgica_dask.storage.claim import Writer, unclaimed
 from kgica_dask.storage.folder import admit_result
@@ -73,6 +75,8 @@ class _Planner:
         self.rows: dict[str, _Row] = {}
         self.scans: dict[str, xr.Dataset] = {}
         self.sizes: dict[str, Size] = {}
+        self.saved: set[str] = set()
+        """The tasks whose checkpoints earlier jobs would have left."""
 
     def plan(self, job: Job, writer: Writer) -> _Row:
         if failed := [name for name in job.needs if self.rows[name].action == "fail"]:
@@ -91,21 +95,21 @@ class _Planner:
     def _scan(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
         graph = Graph(request.execution)
         scan = lazy_scan(request, graph)
-        with counting() as tasks:
+        with counting(self.saved) as tasks:
             graph.compute(scan["score"].data, "Scanning")
         zeros = np.broadcast_to(np.float32(0), scan["score"].shape)
         self.scans[job.name] = scan.assign(score=scan["score"].copy(data=zeros))
         return tasks, Size(*zeros.shape, scan["sequence"].size if "sequence" in scan else 0)
 
     def _analysis(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
-        with counting() as tasks:
+        with counting(self.saved) as tasks:
             find_analysis(job.kind).compute(request)
         if job.kind == "enrich":
             is_store = isinstance(request.motifs, str)
             return tasks, Size(*(open_store(request.motifs, "motifs") if is_store else request.motifs)["score"].shape)
-        key = f"{request.expression} {request.keep_samples} {request.drop_samples} {request.transpose}"
+        key = repr([request.expression, *(getattr(request, name) for name in ReadSettings.keywords())])
         if key not in self.sizes:
-            self.sizes[key] = Size(*read_matrix(request.expression, request).shape)
+            self.sizes[key] = _size(read_matrix(request.expression, request, id_map=request.id_map))
         return tasks, self.sizes[key]
 
     def _stand_ins(self, job: Job) -> dict[str, Any]:
@@ -117,6 +121,11 @@ class _Planner:
             key: self.scans[each.name] if each.kind == "motifs" else _ranking(each.request)
             for key, each in needed.items()
         }
+
+
+def _size(matrix: xr.DataArray) -> Size:
+    sparse = sparse_of(matrix)
+    return Size(*matrix.shape, sum(block.nnz for block in sparse.blocks) if sparse else 0)
 
 
 def _check_output(job: Job, writer: Writer) -> None:

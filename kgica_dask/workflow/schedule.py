@@ -23,6 +23,8 @@ from kgica_dask.wording import on_command_line, worded_for
 from kgica_dask.workflow.description import Batch, Job
 from kgica_dask.workflow.jobs import UNCHANGED, Outcome, blocked_by, checkpoints_of, failure, is_done, run_job
 
+_FEW = 8
+"""Reading and reporting for this many jobs in turn takes longer than one of them does on one thread."""
 _TINY_BYTES = 2e6
 """With less input, reading and reporting take as long as computing, and spreading gains little."""
 _LARGE_BYTES = 32e6
@@ -89,9 +91,7 @@ class Schedule:
         return {url: size for url in job.files if (size := self.size_of(url)) is not None}
 
     def _choose_spread(self, jobs: Sequence[Job]) -> set[str]:
-        cluster = self.batch.cluster
-        # A queue's other workers may still be on their way.
-        threads = max(Graph(self.execution).threads(), (cluster.workers or 1) * (cluster.cores or 1))
+        threads = Graph(self.execution).threads()
         depths: dict[str, int] = {}
         for job in jobs:
             depths[job.name] = 1 + max((depths.get(name, 0) for name in self._before(job)), default=0)
@@ -100,7 +100,7 @@ class Schedule:
 
         def should_spread(job: Job) -> bool:
             size, others = self._size(job), abreast[depths[job.name]]
-            is_among_few = others == 1 or (2 * others < threads and size > _TINY_BYTES)
+            is_among_few = others == 1 or (others < min(_FEW, threads / 2) and size > _TINY_BYTES)
             return job.kind == "index" or is_among_few or size > min(_HUGE_BYTES, max(_LARGE_BYTES, share))
 
         return {job.name for job in jobs if should_spread(job)}

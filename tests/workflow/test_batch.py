@@ -71,7 +71,8 @@ def test_the_plan_counts_the_tasks_and_estimates_the_disk(finished):
     folder, plan, tasks = finished
     assert list(plan.table["action"]) == ["run"] * len(NAMES)
     real = [key for key in tasks if not key.startswith("analyse")]
-    assert len(real) <= plan.table["tasks"].sum() < 2 * len(real)
+    assert plan.table["tasks"].sum() == pytest.approx(len(real), abs=3)
+    assert plan.table["tasks"]["rank/cells/second"] < plan.table["tasks"]["rank/cells/first"]
     disk = sum(path.stat().st_size for top in ("out", "kept") for path in (folder / top).rglob("*") if path.is_file())
     assert 0.5 < plan.table["disk"].sum() / disk < 2
 
