@@ -13,8 +13,8 @@ from dask.tokenize import tokenize
 import kgica_dask
 from kgica_dask.settings import Settings
 from kgica_dask.storage.code import CODE_HASH
-from kgica_dask.storage.content import content_hash, hash_text
-from kgica_dask.storage.locations import redact
+from kgica_dask.storage.content import content_hash, hash_file, hash_text
+from kgica_dask.storage.locations import join, list_files, list_names, redact
 from kgica_dask.storage.sources import is_file, split_part
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "xarray", "zarr", "dask", "distributed", "sklearn")
@@ -42,8 +42,29 @@ def asks_the_same(held: Mapping[str, Any], record: Mapping[str, Any], request: t
     return (
         held.get("analysis") == record["analysis"]
         and all(earlier.get(name) == value for name, value in record["settings"].items())
-        and _without_sources(held.get("inputs")) == _without_sources(record["inputs"])
+        and held.get("inputs", {}).keys() == record["inputs"].keys()
+        and all(_is_same_input(held["inputs"][name], each) for name, each in record["inputs"].items())
     )
+
+
+def _is_same_input(held: Any, given: Any) -> bool:
+    """Release 1.0 hashed another program's zarr store by its files' contents, without their names."""
+    if _without_sources(held) == _without_sources(given):
+        return True
+    if not (isinstance(held, dict) and isinstance(given, dict) and "sha256" in given):
+        return False
+    url, part = split_part(given["source"])
+    if held.get("part") != part or {"zarr.json", ".zgroup"}.isdisjoint(_names_if_readable(url)):
+        return False
+    return bool(held.get("sha256") == hash_text(*(hash_file(join(url, name)) for name in list_files(url))))
+
+
+def _names_if_readable(url: str) -> list[str]:
+    """A record's source has lost its credentials."""
+    try:
+        return list_names(url)
+    except Exception:
+        return []
 
 
 def sources_of(inputs: Any) -> list[str]:

@@ -6,14 +6,26 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xarray as xr
 
-from kgica_dask import InputError, open_result, read_status, run_analysis, run_batch, write_report
+from kgica_dask import (
+    Execution,
+    InputError,
+    open_result,
+    rank_genes,
+    read_status,
+    run_analysis,
+    run_batch,
+    write_report,
+)
+from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.storage.batch_folder import BatchRecord
 from kgica_dask.storage.code import hash_code
 from kgica_dask.storage.content import content_hash
 from kgica_dask.storage.locations import read_bytes
-from kgica_dask.storage.provenance import fingerprint
+from kgica_dask.storage.provenance import asks_the_same, fingerprint
 from kgica_dask.storage.sources import as_argument, is_file
 from kgica_dask.storage.state import read_summary
 from kgica_dask.workflow import jobs
@@ -41,6 +53,29 @@ def test_the_same_command_reruns_into_an_old_folder(old):
     assert Path("rank/report.1.html").read_bytes() == report
     rerun()
     assert not Path("rank/report.2.html").exists()
+
+
+def test_another_programs_store_is_known_by_its_content(tmp_path, monkeypatch):
+    """It is rewritten in place, and is wide enough to be reduced by tasks with checkpoints."""
+    monkeypatch.setattr("kgica_dask.expression.prepare.EAGER_CELLS", 0)
+    store, genes = tmp_path / "a.zarr", [f"G{number}" for number in range(40)]
+
+    def rank(seed, **options):
+        values = np.random.default_rng(seed).normal(8, 1, (40, 12))
+        labels = {"gene": np.array(genes, object), "sample": np.array([*"abcdefghijkl"], object)}
+        xr.Dataset({"x": (("gene", "sample"), values)}, labels).to_zarr(store, mode="a", consolidated=False)
+        return rank_genes(store, genes[:12], method="correlation", max_dimensions=6, **options)
+
+    execution = Execution(checkpoints=tmp_path / "kept")
+    first, second = rank(0, execution=execution), rank(1, execution=execution)
+    assert not first["score"].equals(second["score"])
+    xr.testing.assert_equal(second["score"], rank(1)["score"])
+
+    files = sorted(str(path) for path in store.rglob("*") if path.is_file())
+    digests = [hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files]
+    in_release_1 = {"source": str(store), "sha256": hashlib.sha256("\n".join(digests).encode()).hexdigest()}
+    held = second.attrs | {"request": "old", "inputs": second.attrs["inputs"] | {"expression": in_release_1}}
+    assert asks_the_same(held, second.attrs, RankRequest)
 
 
 def test_an_old_folders_edits_are_known(old):
