@@ -11,6 +11,9 @@ CITATIONS = {
     "doi:10.1111/j.2517-6161.1995.tb02031.x",
     "besag1991": "Besag J, Clifford P (1991). Sequential Monte Carlo p-values. Biometrika 78:301-304. "
     "doi:10.1093/biomet/78.2.301",
+    "bolstad2003": "Bolstad BM, Irizarry RA, Åstrand M, Speed TP (2003). A comparison of normalization methods for "
+    "high density oligonucleotide array data based on variance and bias. Bioinformatics 19:185-193. "
+    "doi:10.1093/bioinformatics/19.2.185",
     "chen2008": "Chen L, Xuan J, Wang C, et al. (2008). Knowledge-guided multi-scale independent component analysis "
     "for biomarker identification. BMC Bioinformatics 9:416. doi:10.1186/1471-2105-9-416",
     "geman2004": "Geman D, d'Avignon C, Naiman DQ, Winslow RL (2004). Classifying gene expression profiles from "
@@ -33,6 +36,8 @@ CITATIONS = {
     "the National Academy of Sciences 100:9440-9445. doi:10.1073/pnas.1530509100",
     "storey2005": "Storey JD, Xiao W, Leek JT, et al. (2005). Significance analysis of time course microarray "
     "experiments. Proceedings of the National Academy of Sciences 102:12837-12842. doi:10.1073/pnas.0504609102",
+    "troyanskaya2001": "Troyanskaya O, Cantor M, Sherlock G, et al. (2001). Missing value estimation methods for DNA "
+    "microarrays. Bioinformatics 17:520-525. doi:10.1093/bioinformatics/17.6.520",
     "zhang2005": "Zhang XW, Yap YL, Wei D, et al. (2005). Molecular diagnosis of human cancer type by gene expression "
     "profiles and independent component analysis. European Journal of Human Genetics 13:1303-1311. "
     "doi:10.1038/sj.ejhg.5201495",
