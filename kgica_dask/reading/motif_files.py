@@ -42,7 +42,7 @@ Parser = Callable[[list[str]], Record | None]
 
 def read_motif_file(source: Location) -> list[Record]:
     """The records of a file, or of all files in a zip archive."""
-    records = []
+    records: list[Record] = []
     for member, text in read_texts(source).items():
         name = f"{redact(source)}, {member}" if member else redact(source)
         records += _records(text, name, PurePath(member or source).stem)
