@@ -116,7 +116,7 @@ class GeneIndex:
                 status, ids, found = "date", "", []
             rows.update(found)
             lines.append((name, status, ids, source))
-        knows_old_names = any(each.table.previous or each.table.aliases for each in self._naming.maps)
+        knows_old_names = any(each.has_old_names for each in self._naming.maps)
         return Match(np.array(sorted(rows), dtype=np.intp), lines, knows_old_names)
 
     def positions(self, name: str) -> list[int]:

@@ -13,8 +13,9 @@ from kgica_dask.reading.name_columns import AND, BETWEEN_NAMES, NameColumn, tidy
 UNKNOWN = 4
 """The tier of a name that a map lacks. Symbols are 0, ids 1, previous symbols 2 and aliases 3."""
 
-_PROBE_HEADING = re.compile(r"(?i:probe|affy)|^ID$")
+_PROBE_HEADING = re.compile(r"probe|affy", re.IGNORECASE)
 _PROBE = re.compile(r".*_[as]t|ILMN_\d+|A_\d+_P\d+")
+_ENSEMBL_GENE = re.compile(r"ENS[A-Z]*G\d+(\.\d+)?")
 # NCBI writes Ensembl:ENSG00000141510 and HGNC:HGNC:11998. The number of MIM:191170 alone could be an Entrez id.
 _DATABASE = re.compile(r"^\w+:(?=[A-Za-z])")
 
@@ -33,6 +34,10 @@ class IdMap:
         self._ids = columns[shared.index(max(shared))] if self.overlap else table.ids[0]
         self._symbols = table.symbols or _symbols_of_pair(table.ids, self._ids)
         self._labels = tidy_names(self._symbols.cells)
+        # A transcript or probe of a gene without a symbol still has that gene.
+        for column in table.ids:
+            if self._ids not in (column, self._symbols) and _ENSEMBL_GENE.fullmatch(column.cells[-1]):
+                self._labels = [a or b for a, b in zip(self._labels, tidy_names(column.cells), strict=True)]
 
     @cached_property
     def _by_id(self) -> dict[str, str]:
@@ -56,8 +61,13 @@ class IdMap:
         if not genes:
             return False
         middle = self._ids.cells[len(self._ids.cells) // 2]
-        is_named_so = _PROBE.fullmatch(middle) or (_PROBE_HEADING.search(self._ids.head) and middle[:3] != "ENS")
-        return bool(is_named_so) or len(genes) > 1.2 * len(set(genes))
+        is_platform = self._ids.head == "ID" and len(self.table.ids) > 3
+        is_named_so = _PROBE.fullmatch(middle) or _PROBE_HEADING.search(self._ids.head)
+        return is_platform or bool(is_named_so) or len(genes) > 1.2 * len(set(genes))
+
+    @property
+    def has_old_names(self) -> bool:
+        return bool(self.table.previous or self.table.aliases)
 
     def meanings(self, name: str) -> tuple[int, list[set[str]]]:
         """The best tier that has this name, and the genes of each record that has it there."""

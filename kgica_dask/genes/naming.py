@@ -106,13 +106,14 @@ def _apply_maps(naming: Naming, tables: Sequence[MapTable]) -> None:
         translated = zip(genes, id_map.translate(genes), strict=True)
         naming.relabel(_replace_genes(labels, {gene: label for gene, label in translated if label}))
 
-    if first.is_of_probes:
-        # A map of a few probes, such as those of the known genes, says nothing about the others.
-        is_complete = 2 * sum(map(bool, naming.symbols)) >= len(naming.ids)
-        naming.unmapped = [
-            name.startswith(_CONTROL) or (not symbol and (is_complete or is_known))
-            for name, symbol, is_known in zip(naming.ids, naming.symbols, is_geneless, strict=True)
-        ]
+    # A map of a few probes, such as those of the known genes, says nothing about the others.
+    is_complete = first.is_of_probes and 2 * sum(map(bool, naming.symbols)) >= len(naming.ids)
+    naming.unmapped = [
+        name.startswith(_CONTROL) or (not symbol and (is_complete or is_known))
+        for name, symbol, is_known in zip(naming.ids, naming.symbols, is_geneless, strict=True)
+    ]
+    if not first.overlap:
+        naming.notes.append(f"{first.table.name} holds none of the matrix's ids, such as {listing(naming.ids[:3])}.")
 
 
 def _rename(naming: Naming) -> None:
@@ -122,7 +123,7 @@ def _rename(naming: Naming) -> None:
     if 2 * sum(label != name for label, name in zip(labels, naming.ids, strict=True)) > len(labels):
         labels = naming.symbols
     # A probe map is often older than a table of names, so its symbols do not count as current.
-    maps = [each for each in naming.maps if not each.is_of_probes] or naming.maps
+    maps = [each for each in naming.maps if each.has_old_names and not each.is_of_probes] or naming.maps
     renamed = {}
     names = {gene for label in set(labels) if label for gene in split_genes(label)}
     for name in sorted(names.difference(*(each.genes for each in maps))):

@@ -68,7 +68,7 @@ def _records(text: str, name: str, default_id: str) -> Iterator[Record]:
         part = text[start:stop]
         blank_lines = part.count("\n", 0, len(part) - len(part.lstrip()))
         place = f"{name}, line {line + blank_lines}"
-        lines = [each for each in map(str.strip, part.split("\n")) if each and not each.startswith("#")]
+        lines = [each for each in map(str.strip, part.split("\n")) if each and not each.startswith(("#", "```"))]
         try:
             record = parse(lines) if lines else None
         except Exception as error:  # Biopython raises bare Exceptions.
@@ -129,7 +129,7 @@ def _plain(lines: list[str]) -> Record:
         return Record(motif_id, name, table.T, bases_in_rows=True)
     if table.shape[-1] != 4:
         raise ValueError(f"it needs a row or a column each for A, C, G and T, and has {len(rows)} rows")
-    return Record(motif_id, name, table)
+    return Record(motif_id, name, _unnumbered(table))
 
 
 def _is_of_table(row: list[str]) -> bool:
@@ -150,6 +150,13 @@ def _under_bases(rows: list[list[str]]) -> NDArray[np.float64]:
         return table[:, 1:]
     if table.shape[1] != 4:
         raise ValueError("it needs a row of four numbers for each position, in order")
+    return _unnumbered(table)
+
+
+def _unnumbered(table: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A table that lacks a base must not pass with the numbers of its positions in that base's place."""
+    if len(table) > 3 and (table[:, 0] == np.arange(1, len(table) + 1)).all():
+        raise ValueError("it has the numbers of its positions, and then only three of the four bases")
     return table
 
 

@@ -22,7 +22,7 @@ BETWEEN_NAMES = re.compile(r"///?|[|;]|,(?!\d\b)")
 _FLY_GENES = ("nan", "na", "nd")
 _GENE_HEADING = re.compile(r"symbol|gene.?(short.)?name|feature.?name|^(gene|name|description)$", re.IGNORECASE)
 _PLACE = re.compile(r"(chr)?(\d\d?[LR]?|[XYM]|MT|[IVX]+)([pq][\d.pq-]*|:[\d,]+.*)?|chr[\dXYUM]\S*")
-_ACCESSION = r"[A-Z]{2}[A-Za-z]*\d{7,}(?:\.\d+)?"
+_ACCESSION = r"(?!LOC)[A-Z]{2}[A-Za-z]*\d{7,}(?:\.\d+)?"
 # TP53 (7157) at DepMap, TP53..7157. once R has read it, and ENSG00000141510_TP53 from many pipelines.
 _COMPOUNDS = (
     re.compile(r"(\S+) \((\S+)\)"),
@@ -35,7 +35,7 @@ _COMPOUND = re.compile("|".join(f"^(?:{each.pattern})$" for each in _COMPOUNDS),
 _NUMBERED = re.compile(r"([A-Za-z][^\s_:]*)[_:](\d+)")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NameColumn:
     head: str
     cells: list[str]

@@ -2,10 +2,8 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
-from unicodedata import normalize
 
 import pandas as pd
 
@@ -15,7 +13,7 @@ from kgica_dask.reading.cls import read_cls
 from kgica_dask.reading.files import read_annotations
 from kgica_dask.reading.formats import geo_annotations
 from kgica_dask.reading.sample_names import Join, join_columns
-from kgica_dask.reading.text import Rows, as_text, find_column, is_workbook, open_text, read_table
+from kgica_dask.reading.text import Rows, as_text, find_column, is_workbook, open_text, read_table, usual_spellings
 from kgica_dask.storage.locations import Location, name_of, redact
 from kgica_dask.storage.sources import split_part, suffix
 from kgica_dask.wording import logger
@@ -83,10 +81,7 @@ def read_labels(source: Any, samples: Iterable[str], column: str | None = None) 
             f"{name} has no '{labels.name}' for {listing(blank)}. Give a class to each such sample "
             f"({len(blank)} samples in all), or leave them out with --drop-samples."
         )
-    # Of the spellings of one class, the most frequent comes last and wins.
-    counts = Counter(labels)
-    usual = {_class_key(text): text for text in sorted(counts, key=lambda text: (counts[text], text))}
-    return labels.map(lambda text: usual[_class_key(text)])
+    return labels.map(usual_spellings(labels))
 
 
 def _read_sheet(source: SheetSource, name: str) -> pd.DataFrame:
@@ -162,12 +157,6 @@ def _by_position(table: pd.DataFrame, names: Sequence[str], name: str) -> pd.Dat
 def _blanked(sheet: pd.DataFrame) -> pd.DataFrame:
     gaps = [cell for cell in set(sheet.to_numpy().flat) if _NO_VALUE.fullmatch(as_text(cell))]
     return sheet.mask(sheet.isin(gaps), "")
-
-
-def _class_key(label: str) -> str:
-    """Tumor and tumor are one class, but the genotypes Aa and AA are two."""
-    text = re.sub(r"^(\d+)\.0$", r"\1", normalize("NFKC", label).rstrip("."))
-    return text.casefold() if len(text) > 2 else text
 
 
 def _class_column(sheet: pd.DataFrame, name: str) -> int:

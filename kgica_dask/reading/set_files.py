@@ -8,7 +8,7 @@ from kgica_dask.errors import InputError
 from kgica_dask.reading.cells import MISSING, Kind, kind_of
 from kgica_dask.reading.columns import ID_HEADING
 from kgica_dask.reading.name_columns import NameColumn
-from kgica_dask.reading.text import Rows, as_table, find_column, read_rows
+from kgica_dask.reading.text import Rows, as_table, find_column, read_rows, usual_spellings
 from kgica_dask.storage.locations import redact
 from kgica_dask.storage.sources import suffix
 from kgica_dask.wording import logger
@@ -180,9 +180,10 @@ def _from_pairs(sets: NameColumn, genes: NameColumn, columns: list[NameColumn], 
     else:
         pairs.insert(0, (sets.head, genes.head))
     members: dict[str, list[str]] = {}
+    usual = usual_spellings(title for title, _ in pairs)
     for title, gene in pairs:
-        if title not in NO_NAME:
-            members.setdefault(title, [title]).append(gene)
+        if title not in NO_NAME and gene:
+            members.setdefault(usual[title], [usual[title]]).append(gene)
     return list(members.values())
 
 

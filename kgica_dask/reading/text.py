@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from gzip import BadGzipFile
 from lzma import LZMAError
 from typing import IO, Any
+from unicodedata import normalize
 from zipfile import BadZipFile, ZipFile
 
 import charset_normalizer
@@ -256,7 +257,19 @@ def _first_full_row(rows: Rows) -> int:
         for at, count in enumerate(filled)
         if count >= usual or (count == usual - 1 and (count > 1 or " " not in rows[at][0]))
     ]
-    return full[0] if len(full) > 1 or len(rows) < 3 else 0
+    start = full[0] if len(full) > 1 or len(rows) < 3 else 0
+    # Names of groups of columns leave gaps, and the true header follows them.
+    has_groups = "" in rows[start][1:] and _has_text_over_numbers(rows[start + 1 : start + 50])
+    return start + 1 if has_groups else start
+
+
+def _has_text_over_numbers(rows: Rows) -> bool:
+    kinds = ([*map(kind_of, column)] for column in zip(*rows, strict=False))
+    return (
+        len(rows) > 2
+        and all(rows[0][1:])
+        and any(first == Kind.TEXT and set(rest) == {Kind.NUMBER} for first, *rest in kinds)
+    )
 
 
 def _without_comments(rows: Rows) -> Rows:
@@ -269,6 +282,17 @@ def _without_comments(rows: Rows) -> Rows:
     recurs = any(cell and cell == other for row in rest for cell, other in zip(first, row, strict=False))
     is_record = recurs or Kind.NUMBER in map(kind_of, first)
     return [rows[0], first, *rest] if is_record else [first, *rest]
+
+
+def usual_spellings(cells: Iterable[str]) -> dict[str, str]:
+    """The most frequent spelling of each cell. Tumor and tumor are one word, but the genotypes Aa and AA are two."""
+    counts = Counter(cells)
+    keys = {}
+    for cell in counts:
+        text = re.sub(r"^(\d+)\.0$", r"\1", normalize("NFKC", cell).rstrip("."))
+        keys[cell] = text.casefold() if len(text) > 2 else text
+    usual = {keys[cell]: cell for cell in sorted(counts, key=lambda cell: (counts[cell], cell))}
+    return {cell: usual[key] for cell, key in keys.items()}
 
 
 def find_column(columns: Iterable[str], wanted: str, name: str) -> int:

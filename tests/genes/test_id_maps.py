@@ -114,3 +114,22 @@ def test_symbols_are_found_by_their_values():
     assert GeneIndex("1234", table).labels == symbols
     table["c"] = [f"NM_1 // RefSeq // Homo sapiens a (big), gene ({each}), mRNA. // chr1" for each in symbols]
     assert GeneIndex("1234", table).labels == symbols
+
+
+def test_a_transcript_whose_gene_has_no_symbol_keeps_that_gene():
+    genes = ["ENSG00000000001", "ENSG00000000001", "ENSG00000000002", "ENSG00000000002"]
+    table = pd.DataFrame({"transcript": [*"abcd"], "gene_id": genes, "gene_name": ["TP53", "TP53", "", ""]})
+    index = GeneIndex("abcd", table)
+    assert index.labels == ["TP53", "TP53", *genes[2:]]
+    assert not index.unmapped.any()
+
+
+def test_a_list_of_probes_finds_renamed_genes(names):
+    for ids in (["BHLHB2", "MYC"], ["BHLHE40", "MYC"]):
+        index = GeneIndex(ids, [{"1_at": "BHLHB2", "2_at": "MYC"}, names])
+        assert index.labels == ["BHLHE40", "MYC"]
+        assert index.match(["1_at"]).rows.tolist() == [0]
+
+
+def test_a_map_of_other_ids_is_noted():
+    assert "holds none of the matrix's ids" in GeneIndex(["a", "b"], {"p": "A"}).notes[0]

@@ -72,7 +72,7 @@ def test_each_part_of_a_compound_id_is_a_name(form):
     assert rows_of(index, "protein_coding") == []
 
 
-@pytest.mark.parametrize("form", ["{}_s_at", "ILMN_{}", "HGNC:{}", "contig7_{}"])
+@pytest.mark.parametrize("form", ["{}_s_at", "ILMN_{}", "HGNC:{}", "contig7_{}", "LOC100137047-{}"])
 def test_the_number_in_a_probe_is_no_entrez_id(form):
     index = GeneIndex([*map(form.format, ENTREZ)])
     assert index.symbols is None
