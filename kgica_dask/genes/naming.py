@@ -70,7 +70,7 @@ def _genes_in_ids(ids: list[str]) -> list[str]:
     """The genes of ids such as `TP53;WRAP53`."""
     if ";" not in "".join(ids):
         return [""] * len(ids)
-    return [join_names(name) if ";" in name else "" for name in ids]
+    return NameColumn("", [join_names(name) if ";" in name else "" for name in ids]).without_fillers().cells
 
 
 def _completed(genes: NameColumn, others: list[NameColumn]) -> list[str]:

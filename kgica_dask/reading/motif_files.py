@@ -94,7 +94,7 @@ def _format(text: str) -> tuple[Parser, str]:
 def _oriented(record: Record, usual: set[bool | None]) -> Record:
     """Every position has the same total. If that doesn't tell rows from columns, the file's other motifs may."""
     rows, columns = (np.ptp(totals) / max(totals.max(), 1e-9) for totals in map(record.counts.sum, (1, 0)))
-    if min(rows, columns) < 0.02 < max(rows, columns):
+    if max(5 * min(rows, columns), 0.02) < max(rows, columns):
         bases_in_rows = bool(columns < rows)
     elif len(usual) == 1:
         bases_in_rows = True in usual

@@ -27,12 +27,13 @@ _ACCESSION = r"(?!LOC)[A-Z]{2}[A-Za-z]*\d{7,}(?:\.\d+)?"
 _COMPOUNDS = (
     re.compile(r"(\S+) \((\S+)\)"),
     re.compile(r"(\S+)\.\.(\d+)\."),
-    re.compile(rf"({_ACCESSION})[_: -]+(?!PAR_Y|at$|st$)([^\s|]+)"),
+    re.compile(rf"({_ACCESSION})[_: -]+(?!PAR_Y)([^\s|]+)"),
     re.compile(rf"([^\s|]+?)[_: .-]+({_ACCESSION})"),
     re.compile(r"(gene|rna)[:-](\S+)"),
 )
 _COMPOUND = re.compile("|".join(f"^(?:{each.pattern})$" for each in _COMPOUNDS), re.MULTILINE)
-_NUMBERED = re.compile(r"([A-Za-z][^\s_:]*)[_:](\d+)")
+_STEM = re.compile(r"^(?:.*\d{5}|([A-Za-z]{0,12})(?![A-Za-z])).*", re.MULTILINE)
+"""The letters that a name starts with. An accession, which has a long number, counts as having none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class NameColumn:
     @cached_property
     def variety(self) -> float:
         """The effective number of first words: thousands for symbols, and about one for probes or accessions."""
-        stems = Counter(re.findall(r"^[A-Za-z]{0,12}(?![A-Za-z])", "\n".join(self.counts), re.MULTILINE))
+        stems = Counter(_STEM.findall("\n".join(self.counts)))
         total = stems.total()
         return math.exp(-sum(count / total * math.log(count / total) for count in stems.values()))
 
@@ -76,11 +77,18 @@ class NameColumn:
             return False
         return self.is_headed or distinct >= min(1000, max(filled / 4, len(self.cells) / 10))
 
+    def holds_symbols(self) -> bool:
+        """Whether the values alone show it. Plain words are varied too, but lack capitals and digits."""
+        coded = sum(name.isupper() or not name.isalpha() for name in self.counts)
+        return self.variety > 3 and 2 * coded > len(self.counts) and self.holds_names()
+
     def without_fillers(self) -> "NameColumn":
         """Where the usual gene has several rows, as with transcripts, a name may have that many more."""
         counts = sorted(self.counts.values())[:-1] or [1]
         most = MOST_ROWS * (sum(counts) // len(counts))
-        return NameColumn(self.head, [cell if self.counts[cell] <= most else "" for cell in self.cells])
+        names = Counter(name for cell in self.cells for name in cell.split(AND))
+        kept = {cell: AND.join(name for name in cell.split(AND) if names[name] <= most) for cell in self.counts}
+        return NameColumn(self.head, [kept.get(cell, "") for cell in self.cells])
 
     def extends(self, other: "NameColumn") -> bool:
         """Whether most names are the other column's with an ending, as the transcript TP53-201 is."""
@@ -125,27 +133,46 @@ def _gene_column(columns: list[NameColumn]) -> NameColumn | None:
 def _parts_of_ids(ids: list[str]) -> list[Sequence[str]]:
     """Compound ids as a column for each part; nothing if the ids are plain."""
     text = "\n".join(ids)
+    if mark := "|" if "|" in text else _mark_between_fields(ids, text):
+        return _fields(ids, mark)
+    for mark in ":/_":
+        if text.count(mark) >= 0.9 * len(ids) and 0.9 * len(ids) <= sum(mark in name for name in ids):
+            parts = _fields(ids, mark)
+            # TP53_7157 and GRCh38_TP53 hold a symbol, but ILMN_1343291 and 1007_s_at are single names.
+            is_pair = text.count(mark) < 1.5 * len(ids) and _COMPOUND.search(text)
+            if not is_pair and any(NameColumn("", list(part)).holds_symbols() for part in parts[:3]):
+                return parts
     may_be_compound = any(mark in text for mark in (" (", "..", "gene", "rna")) or re.search(r"[A-Za-z]\d{7}", text)
-    if "|" in text or (may_be_compound and _COMPOUND.search(text)):
+    if may_be_compound and _COMPOUND.search(text):
         return list(zip_longest(*map(_split_compound, ids), fillvalue=""))
-    # TP53_7157 is a symbol and a number, but ILMN_1343291 and contig12_3 are single names.
-    if all(map(_NUMBERED.fullmatch, ids)):
-        parts = list(zip(*(re.split("[_:]", each) for each in ids), strict=True))
-        if parts and NameColumn("", list(parts[0])).variety > 3:
-            return list(parts)
     return []
 
 
+def _mark_between_fields(cells: Sequence[str], text: str) -> str | None:
+    """A mark that nearly every cell has equally often separates fields. One that comes and goes separates genes."""
+    for mark in (mark for mark in "|;," if mark in text):
+        usual, count = Counter(cell.count(mark) for cell in cells).most_common(1)[0]
+        if usual and count >= 0.9 * len(cells):
+            return mark
+    return None
+
+
+def _fields(cells: Sequence[str], mark: str) -> list[Sequence[str]]:
+    between = re.compile("_+" if mark == "_" else rf" *{re.escape(mark)} *")
+    rows = (between.split(cell) for cell in cells)
+    return list(zip_longest(*rows, fillvalue=""))
+
+
 def _split_compound(name: str) -> list[str]:
-    if found := _COMPOUND.fullmatch(name):
-        return [part for part in found.groups() if part]
-    return [part.strip() for part in name.split("|")]
+    found = _COMPOUND.fullmatch(name)
+    return [part for part in found.groups() if part] if found else [name]
 
 
 def _split_column(head: str, cells: Sequence[str]) -> Iterator[NameColumn]:
-    """Bars in most cells separate fields, as in HOMER's `TP53|P53|-|17p13.1`. In a few cells they separate genes."""
-    is_compound = 2 * sum("|" in cell for cell in cells) > len(cells)
-    for part in zip_longest(*(cell.split("|") for cell in cells), fillvalue="") if is_compound else [cells]:
+    """HOMER's `TP53|P53|-|17p13.1` has bars in most cells, with as many fields as the gene has aliases."""
+    text = "\n".join(cells)
+    mark = "|" if 2 * sum("|" in cell for cell in cells) > len(cells) else _mark_between_fields(cells, text)
+    for part in _fields(cells, mark) if mark else [cells]:
         yield NameColumn(head, tidy_names(part))
 
 

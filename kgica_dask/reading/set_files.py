@@ -109,7 +109,7 @@ def _from_table(rows: Rows, name: str) -> Rows | None:
     if is_headed or (is_even and len(rows) >= len(rows[0])):
         table = as_table(rows, name)
         columns = [NameColumn(head, table.iloc[:, at].tolist()) for at, head in enumerate(table.columns)]
-        if pair := _sets_and_genes(columns):
+        if len(table) and (pair := _sets_and_genes(columns)):
             return _from_pairs(*pair, columns, name)
 
     columns_of_cells = [[cell for cell in column if cell] for column in _columns(rows)]

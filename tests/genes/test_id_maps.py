@@ -132,4 +132,4 @@ def test_a_list_of_probes_finds_renamed_genes(names):
 
 
 def test_a_map_of_other_ids_is_noted():
-    assert "holds none of the matrix's ids" in GeneIndex(["a", "b"], {"p": "A"}).notes[0]
+    assert "holds none of the matrix's ids" in GeneIndex(["x", "y"], {"p": "A"}).notes[0]

@@ -59,6 +59,12 @@ def test_probes_under_name_do_not_make_noise_a_signal():
         "{symbol}..{entrez}.",
         "{symbol}_{entrez}",
         "gene-{symbol}",
+        "GRCh38___{symbol}",
+        "{symbol}:protein_coding",
+        "{ensembl}_{symbol}_protein_coding",
+        "{ensembl};{symbol};protein_coding",
+        "{symbol}/{ensembl}",
+        "sp|P{entrez:0>5}|{symbol}",
         "MSTRG.{entrez}|{symbol}",
         "ENST{entrez:0>11}.1|{ensembl}.1|-|-|{symbol}-201|{symbol}|900|protein_coding|",
     ],
@@ -77,6 +83,17 @@ def test_the_number_in_a_probe_is_no_entrez_id(form):
     index = GeneIndex([*map(form.format, ENTREZ)])
     assert index.symbols is None
     assert rows_of(index, ENTREZ[1]) == []
+
+
+def test_ids_whose_parts_are_no_genes():
+    accessions = [f"{name[:2]}{10_000 + at // 2}_cds{at}_at" for at, name in enumerate(SYMBOLS)]
+    species = [f"{name[:2].title()}cillus_kind{at}" for at, name in enumerate(SYMBOLS)]
+    assert GeneIndex(accessions).symbols is GeneIndex(species).symbols is None
+
+
+def test_a_word_in_many_lists_of_genes_is_none():
+    ids = [f"{name};unknown" for name in SYMBOLS] + ENSEMBL
+    assert GeneIndex(ids).labels == SYMBOLS + ENSEMBL
 
 
 def test_columns_that_describe_genes_do_not_join_them():

@@ -7,7 +7,7 @@ from kgica_dask import InputError
 from kgica_dask.genes.identifiers import GeneIndex, group_probes
 from kgica_dask.genes.lists import read_gene_list, read_gene_sets
 from kgica_dask.reading.samples import read_labels, read_sample_sheet
-from kgica_dask.timecourse.sheet import read_times
+from kgica_dask.timecourse.sheet import describe_samples
 
 GENES = ["CLN2", "ADE5,7", "HO", "MCD1"]
 
@@ -105,12 +105,12 @@ def test_row_numbers_are_not_taken_for_sample_names(save):
 )
 def test_times_as_typed(times, expected):
     sheet = pd.DataFrame({"time": times.split()}, [*"abc"])
-    assert read_times(sheet, "abc", "time", None, None)["time"].tolist() == expected
+    assert describe_samples(sheet, "time", None, None)["time"].tolist() == expected
 
 
 def test_birth_is_not_before_the_embryo():
     with pytest.raises(InputError, match="mixes units"):
-        read_times(pd.DataFrame({"time": ["E10.5", "P0"]}, [*"ab"]), "ab", "time", None, None)
+        describe_samples(pd.DataFrame({"time": ["E10.5", "P0"]}, [*"ab"]), "time", None, None)
 
 
 def test_lists_merge_and_keep_their_sources(save):
