@@ -8,14 +8,12 @@ from functools import cached_property
 from kgica_dask.genes.spelling import loose_keys, name_key, name_keys, split_genes
 from kgica_dask.reading.cells import MISSING
 from kgica_dask.reading.id_maps import MapTable
-from kgica_dask.reading.name_columns import AND, BETWEEN_NAMES, NameColumn, tidy_names
+from kgica_dask.reading.name_columns import AND, BETWEEN_NAMES, ENSEMBL_GENE, PROBE, NameColumn, tidy_names
 
 UNKNOWN = 4
 """The tier of a name that a map lacks. Symbols are 0, ids 1, previous symbols 2 and aliases 3."""
 
 _PROBE_HEADING = re.compile(r"probe|affy", re.IGNORECASE)
-_PROBE = re.compile(r".*_[as]t|ILMN_\d+|A_\d+_P\d+")
-_ENSEMBL_GENE = re.compile(r"ENS[A-Z]*G\d+(\.\d+)?")
 # NCBI writes Ensembl:ENSG00000141510 and HGNC:HGNC:11998. The number of MIM:191170 alone could be an Entrez id.
 _DATABASE = re.compile(r"^\w+:(?=[A-Za-z])")
 
@@ -36,7 +34,7 @@ class IdMap:
         self._labels = tidy_names(self._symbols.cells)
         # A transcript or probe of a gene without a symbol still has that gene.
         for column in table.ids:
-            if self._ids not in (column, self._symbols) and _ENSEMBL_GENE.fullmatch(column.cells[-1]):
+            if "" in self._labels and self._ids not in (column, self._symbols) and column.mostly(ENSEMBL_GENE):
                 self._labels = [a or b for a, b in zip(self._labels, tidy_names(column.cells), strict=True)]
 
     @cached_property
@@ -60,9 +58,8 @@ class IdMap:
         genes = [label for label in self._by_id.values() if label]
         if not genes:
             return False
-        middle = self._ids.cells[len(self._ids.cells) // 2]
         is_platform = self._ids.head == "ID" and len(self.table.ids) > 3
-        is_named_so = _PROBE.fullmatch(middle) or _PROBE_HEADING.search(self._ids.head)
+        is_named_so = self._ids.mostly(PROBE) or _PROBE_HEADING.search(self._ids.head)
         return is_platform or bool(is_named_so) or len(genes) > 1.2 * len(set(genes))
 
     @property

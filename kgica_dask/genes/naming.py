@@ -9,7 +9,7 @@ from kgica_dask.genes.idmap import UNKNOWN, IdMap, merge_labels
 from kgica_dask.genes.spelling import find_dates, originals, split_genes
 from kgica_dask.reading.cells import MISSING
 from kgica_dask.reading.id_maps import MapTable
-from kgica_dask.reading.name_columns import MOST_ROWS, NameColumn, find_names, join_names
+from kgica_dask.reading.name_columns import ENSEMBL_GENE, GENE_NUMBERS, MOST_ROWS, NameColumn, find_names, join_names
 
 _CONTROL = "AFFX"
 
@@ -77,7 +77,8 @@ def _completed(genes: NameColumn, others: list[NameColumn]) -> list[str]:
     """Rows without a symbol are still one gene if they share another id, as a new gene's transcripts do."""
     symbols = genes.cells
     for column in others:
-        if "" in symbols and column.repeats and not column.is_numbers and column.lies_within(genes.cells):
+        is_of_genes = GENE_NUMBERS.search(column.head) or column.mostly(ENSEMBL_GENE)
+        if is_of_genes and "" in symbols and column.repeats and column.lies_within(genes.cells):
             shared = {name: name for name, count in column.counts.items() if count > 1}
             shared |= sorted((name, gene) for name, gene in zip(column.cells, symbols, strict=True) if name and gene)
             symbols = [gene or shared.get(name, "") for name, gene in zip(column.cells, symbols, strict=True)]

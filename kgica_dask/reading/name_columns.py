@@ -17,6 +17,9 @@ MOST_ROWS = 50
 GENE_NUMBERS = re.compile(r"entrez|gene.?id", re.IGNORECASE)
 """Values cannot tell Entrez ids from lengths or PubMed ids, so a column of numbers needs such a heading."""
 
+PROBE = re.compile(r"\S*_[as]t$|ILMN_\d|A_\d+_P\d|(?i:p|probe\D*)\d+$|\d{7,8}$")
+ENSEMBL_GENE = re.compile(r"ENS[A-Z]*G\d{6}")
+_TRANSCRIPT = re.compile(r"ENS[A-Z]*[TP]\d{6}|[NX][MRP]_\d|TCONS_")
 # The comma of yeast's ADE5,7 is part of the name.
 BETWEEN_NAMES = re.compile(r"///?|[|;]|,(?!\d\b)")
 _FLY_GENES = ("nan", "na", "nd")
@@ -67,12 +70,13 @@ class NameColumn:
     def is_headed(self) -> bool:
         return bool(_GENE_HEADING.search(self.head))
 
+    def mostly(self, start: re.Pattern[str]) -> bool:
+        return 2 * sum(1 for name in self.counts if start.match(name)) > len(self.counts)
+
     def holds_names(self) -> bool:
         """Names are single words, and few rows share one. Prose, places on the genome and biotypes are none."""
         distinct, filled = len(self.counts), self.counts.total()
         words = [name for name in self.counts if " " not in name.replace(AND, "") and not _PLACE.fullmatch(name)]
-        if self.is_numbers or GENE_NUMBERS.search(self.head):
-            words += filter(str.isdecimal, self.counts)
         if 2 * len(words) <= distinct or (distinct <= 2 and self.repeats):
             return False
         return self.is_headed or distinct >= min(1000, max(filled / 4, len(self.cells) / 10))
@@ -111,10 +115,19 @@ def find_names(ids: list[str], columns: Mapping[str, Sequence[str]]) -> tuple[Na
     if not found:
         return None, []
     own = NameColumn("", ids)
-    genes = _gene_column(found if parts and not found[0].head else [own, *found]) or own
+    candidates = [column for column in found if _may_join_rows(column, own)]
+    genes = _gene_column(candidates if parts and candidates and not candidates[0].head else [own, *candidates]) or own
     others = [column for column in found if column is not genes]
     others = [column for column in others if not column.is_numbers or column.lies_within(genes.cells)]
     return (None if genes is own else genes), others
+
+
+def _may_join_rows(column: NameColumn, ids: NameColumn) -> bool:
+    """Genes share families, domains and contigs too, so a repeated name needs a sign that it is a gene's."""
+    if not column.repeats or column.is_headed or GENE_NUMBERS.search(column.head) or column.mostly(ENSEMBL_GENE):
+        return True
+    is_like_symbols = column.holds_symbols() and 4 * len(column.counts) >= column.counts.total()
+    return is_like_symbols or ids.mostly(PROBE) or ids.mostly(_TRANSCRIPT)
 
 
 def _gene_column(columns: list[NameColumn]) -> NameColumn | None:

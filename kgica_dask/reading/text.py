@@ -86,7 +86,7 @@ def _members(archive: ZipFile) -> list[str]:
 
 
 @contextmanager
-def open_text(source: Location, errors: str = "replace") -> Iterator[IO[str]]:
+def open_text(source: Location) -> Iterator[IO[str]]:
     """Open a path or URL as text with any line ends. Its first megabyte decides the encoding."""
     with open_bytes(source) as file:
         buffered = io.BufferedReader(file, _JUDGED_BYTES)  # type: ignore[type-var]
@@ -94,7 +94,7 @@ def open_text(source: Location, errors: str = "replace") -> Iterator[IO[str]]:
         # The sample must not end inside a character: it ends on an ASCII byte, at an even length.
         end = next((at for at in range(len(start) // 2 * 2, 0, -2) if start[at - 1] < 128), 0)
         encoding = _encoding(start if len(start) < _JUDGED_BYTES else start[:end])
-        yield io.TextIOWrapper(buffered, encoding, errors)
+        yield io.TextIOWrapper(buffered, encoding, errors="replace")
 
 
 def _encoding(content: bytes) -> str:

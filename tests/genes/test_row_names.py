@@ -113,6 +113,15 @@ def test_columns_that_describe_genes_do_not_join_them():
     assert rows_of(index, ENTREZ[9]) == [9]
 
 
+def test_genes_of_one_family_or_contig_stay_apart():
+    families = twice(f"PF{at:05}" for at in range(30))
+    index = GeneIndex(ENSEMBL, columns={"domain": families})
+    assert index.labels == ENSEMBL
+    assert index.match(["PF00001"]).names("ambiguous") == ["PF00001"]
+    on_contigs = [f"JAAXYZ{10_000_000 + at // 2}.1_{at % 2}" for at in range(60)]
+    assert GeneIndex(on_contigs).labels == on_contigs
+
+
 def test_transcripts_of_a_gene_without_a_symbol_are_one_gene():
     transcripts = [f"ENST{at:011}" for at in range(120)]
     index = GeneIndex(transcripts, columns={"a": twice(ENSEMBL), "b": twice(["", *SYMBOLS[1:]])})
