@@ -12,7 +12,7 @@ from kgica_dask.numeric.arrays import Integers, Reals
 from kgica_dask.numeric.percentiles import percentiles
 from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.numeric.random import batches, stream
-from kgica_dask.ranking.pool import Pool, row_weights
+from kgica_dask.ranking.pool import FEWEST_FOR_PRECISION, Pool, count_genes, row_weights
 from kgica_dask.ranking.variables import VARIABLES
 
 DRAWS = 2000
@@ -28,7 +28,7 @@ def evaluate(held_out: Sequence[Reals], pool: Pool, seed: int) -> xr.Dataset:
     low, high = np.quantile(_bootstrap(by_gene, seed), [0.025, 0.975], axis=1)
     ranks = np.arange(n_background + 1) / n_background
     curves = [true_positive_rate(each, weights, ranks) for each in held_out]
-    return VARIABLES.dataset(
+    figures = VARIABLES.dataset(
         percentile=by_row,
         auc=by_gene.sum(axis=1),
         auc_low=low,
@@ -42,6 +42,11 @@ def evaluate(held_out: Sequence[Reals], pool: Pool, seed: int) -> xr.Dataset:
         paired_p=np.r_[np.nan, _sign_flip_p(by_gene[:1] - by_gene[1:], seed)],
         ks_p=np.array([np.nan, *(_ks_p(curves[0], curve) for curve in curves[1:])]),
     )
+    left_out = ["auc_low", "auc_high", "paired_p", "ks_p"] if count_genes(pool) < FEWEST_FOR_PRECISION else []
+    # With one gene, nothing is left to rank by once it is held out.
+    for name in figures.data_vars if count_genes(pool) == 1 else left_out:
+        figures[name].values[:] = np.nan
+    return figures
 
 
 def evaluate_test(scores: Reals, test: Integers, groups: Integers, pool: Pool) -> xr.Dataset:

@@ -33,7 +33,7 @@ def cross_validate(study: Study, pool: Pool, counts: Sequence[int]) -> list[Dela
     graph = study.graph
     shared = graph.share(pool)
     repeats, n_known = pool["folds"].shape
-    repeats_per_task = max(1, HELD_OUT_PER_TASK // (n_known * study.settings.folds))
+    repeats_per_task = max(1, HELD_OUT_PER_TASK // (n_known * (int(pool["folds"].max()) + 1)))
     splits = [graph.task(nested_splits, shared, part, study.seed) for part in batches(repeats, repeats_per_task)]
 
     def scored(restart: int, count: int) -> list[Delayed]:
@@ -67,7 +67,7 @@ def _score_folds(x: Floats, fit: Fit, pool: Pool, splits: Integers) -> Arrays:
     n_folds = splits.shape[1] - 1
     multiscale_percentiles(labels, known, np.hstack(background), bounds, flat, n_folds, out.reshape(flat.shape))
     in_training = (splits[:, 1:] >= 0) * pool["weights"]
-    inner = (out[:, 1:] * pool["weights"]).sum(axis=-1) / in_training.sum(axis=-1)
+    inner = (out[:, 1:] * pool["weights"]).sum(axis=-1) / np.maximum(in_training.sum(axis=-1), 1e-300)
     return {"outer": out[:, 0].copy(), "inner": inner}
 
 

@@ -11,6 +11,8 @@ from kgica_dask.numeric.random import stream
 
 SCORES_PER_STEP = 2_000_000
 """Folds are scored in batches of about this many scores, which bounds the memory."""
+FEWEST_FOR_PRECISION = 5
+"""With fewer known genes, intervals and lifts would be false precision, and are left out."""
 
 
 class Pool(TypedDict):
@@ -28,9 +30,7 @@ class Pool(TypedDict):
 
 def make_pool(rows: Integers, groups: Integers, n_folds: int, repeats: int, seed: int) -> Pool:
     distinct, genes = np.unique(groups[rows], return_inverse=True)
-    if len(distinct) < n_folds:
-        advice = f", or use --folds {len(distinct)}" if len(distinct) > 1 else ""
-        raise InputError(f"Too few known genes for {n_folds} folds: {len(distinct)} found. Add genes{advice}.")
+    n_folds = min(n_folds, len(distinct))
     if len(rows) == len(groups):
         raise InputError("Every gene of the matrix is a known gene, so there is nothing to compare them with.")
     background = np.ones(len(groups), np.bool_)
@@ -39,10 +39,24 @@ def make_pool(rows: Integers, groups: Integers, n_folds: int, repeats: int, seed
     return Pool(rows=rows, genes=genes, weights=row_weights(genes), background=background, folds=folds)
 
 
+def count_genes(pool: Pool) -> int:
+    return int(pool["genes"].max()) + 1
+
+
 def row_weights(groups: Integers) -> Doubles:
     """Each row's share of a mean in which every gene counts once, however many probes it has."""
     _, genes, probes = np.unique(groups, return_inverse=True, return_counts=True)
     return 1 / (probes[genes] * len(probes))
+
+
+def independent_rows(rows: Integers, groups: Integers, pool: Pool) -> Integers:
+    """The rows of a test list that are not known genes."""
+    rows = rows[~np.isin(groups[rows], groups[pool["rows"]])]
+    if not len(rows):
+        raise InputError("Every test gene is also a known gene, so the test would not be independent.")
+    if len(rows) == pool["background"].sum():
+        raise InputError("Every gene is a known gene or a test gene, so there is nothing to compare them with.")
+    return rows
 
 
 def deal(genes: Integers, n_folds: int, rng: np.random.Generator) -> Integers:

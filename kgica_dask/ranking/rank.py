@@ -1,17 +1,18 @@
 """Rank genes by one method or several, on the same folds."""
 
-import numpy as np
 import xarray as xr
 
 from kgica_dask.analysis import Analysis, describe
-from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Graph
-from kgica_dask.expression.prepare import Expression, prepare_expression
-from kgica_dask.genes.lists import GeneSource
+from kgica_dask.expression.design.adjust import adjust_expression
+from kgica_dask.expression.design.contrast import contrast_effects
+from kgica_dask.expression.design.model import read_design
+from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.keywords import keywords_of
-from kgica_dask.numeric.arrays import Integers, Reals
+from kgica_dask.ranking.conditions import describe_follows, design_steps, read_time_course
+from kgica_dask.ranking.judgement import judge
 from kgica_dask.ranking.output import files, headline
-from kgica_dask.ranking.pool import Pool, make_pool
+from kgica_dask.ranking.pool import independent_rows, make_pool
 from kgica_dask.ranking.ranker import Question, Ranker, rankers
 from kgica_dask.ranking.result import (
     assemble,
@@ -22,8 +23,6 @@ from kgica_dask.ranking.result import (
     headline_figures,
 )
 from kgica_dask.ranking.settings import RankRequest
-from kgica_dask.ranking.significance import significance
-from kgica_dask.ranking.variables import VARIABLES
 from kgica_dask.study.study import Study
 from kgica_dask.study.traits import with_traits
 
@@ -35,7 +34,8 @@ def rank_genes(request: RankRequest) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        `score` and `rank` by gene, with the evidence for them. `attrs["summary"]` has the headline figures.
+        `score`, `rank`, `q_value` and `shortlisted` by gene, with the evidence for them. `attrs["summary"]` has the
+        verdict and the headline figures.
 
     Examples
     --------
@@ -52,58 +52,49 @@ def rank(request: RankRequest) -> xr.Dataset:
     prepared = with_traits(prepared, request.traits)
     match = prepared.match_genes(request.known)
     pool = make_pool(match.rows, prepared.groups, request.folds, request.repeats, request.seed)
-    test_rows = None if request.test is None else _test_rows(prepared, request.test, pool)
-    change_over_time, times = _time_course(prepared, request)
-    study = Study(prepared, request, graph)
-    question = Question(study, pool, change_over_time)
+    test_rows = None
+    if request.test is not None:
+        test_rows = independent_rows(prepared.match_genes(request.test, "Test genes").rows, prepared.groups, pool)
+    design = read_design(prepared.values, request.samples, request)
+    effects = contrast_effects(prepared, design) if design.contrast else None
+    course = read_time_course(prepared, design, request)
+    adjusted = adjust_expression(prepared, design)
+    study = Study(adjusted, request, graph, design.nuisance.shape[1])
+    question = Question(study, pool, course.change)
 
-    methods = _methods(request.method, has_times=change_over_time is not None)
+    methods = _methods(request.method, has_times=course.change is not None)
     counts = sorted({count for method in methods.values() for count in method.cluster_counts(request)})
     scoring = {name: method.build(question) for name, method in methods.items()}
     checks = [study.convergence(counts)]
     if request.method is None:
-        checks.append(significance(study, pool["rows"], request.permutations))
+        checks.append(judge(study, pool, request, effects))
     scored, checked = graph.compute((scoring, checks), "Ranking")
 
     ranking = assemble(scored, pool, prepared.groups, request.seed, test_rows)
     genes = describe_genes(prepared.values, prepared.index, match)
     samples = describe_samples(study.profiles, prepared.values["sample"], ranking["rank"].values)
-    result = combine([genes, describe_traits(study), samples, times, ranking, *checked])
-    summary = headline_figures(result, pool)
+    changes = xr.Dataset() if effects is None else effects
+    result = combine([genes, describe_traits(study), changes, samples, course.samples, ranking, *checked])
+    follows, annotated = describe_follows(adjusted, design, result)
+    result = combine([result, annotated])
+
+    summary = headline_figures(result, pool, design.contrast.label if design.contrast else None)
     summary["n_samples"] = result.sizes["sample"]
+    summary["follows"] = follows.shares
+    summary["followed"] = follows.followed
+    summary["contrast_column"] = design.contrast.column if design.contrast else None
+    summary["follows_sentence"] = follows.sentence()
     if counts:
         summary["components"] = study.components
         summary["fits_converged"] = result["fit_converged"].values.mean()
-    return describe(result, summary=summary, notes=[*prepared.notes, *study.notes])
+    notes = [*prepared.notes, *design.notes, *course.notes, *study.notes]
+    return describe(result, summary=summary, notes=notes, steps=design_steps(prepared, design))
 
 
 def _methods(asked: str | None, has_times: bool) -> dict[str, Ranker]:
     if asked is not None:
         return {asked: rankers()[asked]}
     return {name: method for name, method in rankers().items() if has_times or not method.needs_times}
-
-
-def _time_course(prepared: Expression, request: RankRequest) -> tuple[Reals | None, xr.Dataset]:
-    """Each row's change over time, and the samples' times and groups, if there is a sheet."""
-    if request.samples is None:
-        if request.method == "edge" or request.time or request.group or request.individual:
-            raise InputError("The edge baseline, --time, --group and --individual need a sample sheet: add --samples.")
-        return None, xr.Dataset()
-    from kgica_dask.timecourse.baseline import score_edge
-
-    time = request.time or "time"
-    score, sheet = score_edge(prepared.values, request.samples, time, request.group, request.individual)
-    return score, VARIABLES.dataset(sample_time=sheet["time"].to_numpy(), sample_group=sheet["group"].to_numpy(object))
-
-
-def _test_rows(prepared: Expression, test: GeneSource, pool: Pool) -> Integers:
-    rows = prepared.match_genes(test, "Test genes").rows
-    rows = rows[~np.isin(prepared.groups[rows], prepared.groups[pool["rows"]])]
-    if not len(rows):
-        raise InputError("Every test gene is also a known gene, so the test would not be independent.")
-    if len(rows) == pool["background"].sum():
-        raise InputError("Every gene is a known gene or a test gene, so there is nothing to compare them with.")
-    return rows
 
 
 ANALYSIS = Analysis("rank", RankRequest, rank, files, headline)

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from kgica_dask.expression.design.effects import Responses
 from kgica_dask.genes.identifiers import GeneIndex, Match
 from kgica_dask.numeric.arrays import Integers
 from kgica_dask.ranking.evaluation import evaluate, evaluate_test
-from kgica_dask.ranking.pool import Pool
+from kgica_dask.ranking.pool import Pool, count_genes
 from kgica_dask.ranking.ranker import Scores
-from kgica_dask.ranking.significance import summarise
 from kgica_dask.ranking.variables import VARIABLES
+from kgica_dask.ranking.verdict import signal_sentence, verdict_of
 from kgica_dask.storage.variables import gene_names
 from kgica_dask.study.profiles import Profiles
 from kgica_dask.study.source import Source
@@ -77,23 +78,31 @@ def describe_samples(profiles: Profiles, samples: xr.DataArray, rank: Integers) 
     )
 
 
-def headline_figures(result: xr.Dataset, pool: Pool) -> dict[str, Any]:
-    """The summary. Its figures are those of `method`, unless their name says otherwise."""
+def headline_figures(result: xr.Dataset, pool: Pool, contrast: str | None = None) -> dict[str, Any]:
+    """The summary. Its figures are those of `method`, unless their name says otherwise. `contrast` is a label."""
     first = result.isel(ranker=0)
     order = np.argsort(result["rank"].values)
+    interval = [first["auc_low"].item(), first["auc_high"].item()]
     candidates = order[pool["background"][order]]
-    return {
+    summary = {
         "method": first["ranker"].item(),
         "auc": first["auc"].item(),
-        "auc_interval": [first["auc_low"].item(), first["auc_high"].item()],
+        "auc_interval": None if np.isnan(interval).any() else interval,
         "test_auc": first["test_auc"].item() if "test_auc" in result else None,
         "auc_by_method": dict(zip(result["ranker"].values, result["auc"].values, strict=True)),
         "n_genes": len(order),
-        "n_known": pool["genes"].max() + 1,
+        "n_known": count_genes(pool),
         "top_candidates": pd.unique(result["symbol"].values[candidates])[:10],
         **_cluster_figures(result),
         **_test_figures(result),
+        **_shortlist_figures(result),
+        "contrast": contrast,
+        "response": None if contrast is None else Responses.of(result).among(pool["rows"])._asdict(),
     }
+    summary["verdict"] = verdict_of(summary)
+    if "fdr" in result:
+        summary["significance"] = signal_sentence(result, summary)
+    return summary
 
 
 def _cluster_figures(result: xr.Dataset) -> dict[str, Any]:
@@ -111,6 +120,19 @@ def _cluster_figures(result: xr.Dataset) -> dict[str, Any]:
 def _test_figures(result: xr.Dataset) -> dict[str, Any]:
     if "null_auc" not in result:
         return {"p_value": None}
-    return summarise(float(result["tested_auc"]), result["null_auc"].values) | {
-        "matched_on": result["matched_on"].values
+    return {
+        "p_value": float(result["p_value"]),
+        "null_auc_mean": result["null_auc"].values.mean(),
+        "matched_on": result["matched_on"].values,
+    }
+
+
+def _shortlist_figures(result: xr.Dataset) -> dict[str, Any]:
+    if "shortlisted" not in result:
+        return {}
+    return {
+        "n_parts": result.sizes["part_number"],
+        "n_shortlist": int(result["shortlisted"].sum()),
+        "fdr": float(result["fdr"]),
+        "shortlist_lift": float(result["shortlist_lift"]),
     }

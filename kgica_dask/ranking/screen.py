@@ -21,6 +21,7 @@ from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Arrays, Integers, Reals
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.numeric.random import batches
+from kgica_dask.ranking.conditions import design_steps
 from kgica_dask.ranking.consensus import gene_scores, held_out_percentiles
 from kgica_dask.ranking.pool import make_pool
 from kgica_dask.ranking.screen_output import LEVEL, VARIABLES, files, headline
@@ -70,16 +71,17 @@ def screen(request: ScreenRequest) -> xr.Dataset:
     pools, set_notes = match_sets(prepared, sets, request.min_size)
     effects = contrast_effects(prepared, design) if design.contrast else None
     adjusted = adjust_expression(prepared, design)
-    study = Study(adjusted, request, Graph(request.execution))
+    study = Study(adjusted, request, Graph(request.execution), design.nuisance.shape[1])
 
     tested = score_sets(study, pools, gene_names(prepared.values), request)
-    tested.update(_followed(Variation.of(adjusted.values.data, design), pools))
+    tested.update(_followed(Variation.of(adjusted.sparse or adjusted.values.data, design), pools))
     result, summary = finish_screen(tested, sets, pools, effects)
     summary["contrast"] = design.contrast.label if design.contrast else None
     summary["matched_on"] = list(study.traits)
     summary["n_genes"], summary["n_samples"] = prepared.values.shape
     summary["components"] = study.components
-    return describe(result, summary=summary, notes=[*prepared.notes, *design.notes, *set_notes, *study.notes])
+    notes = [*prepared.notes, *design.notes, *set_notes, *study.notes]
+    return describe(result, summary=summary, notes=notes, steps=design_steps(prepared, design))
 
 
 def match_sets(prepared: Expression, sets: Sets, min_size: int) -> tuple[dict[str, Integers], list[str]]:

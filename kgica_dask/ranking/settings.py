@@ -16,7 +16,6 @@ from kgica_dask.study.settings import DecompositionSettings
 
 if TYPE_CHECKING:
     from kgica_dask.genes.lists import GeneSetSource, GeneSource
-    from kgica_dask.reading.samples import SheetSource
     from kgica_dask.study.traits import TraitSource
 
 # Found without an import, because `kgica --help` reads this file.
@@ -29,29 +28,30 @@ else:
 TraitsInput = Annotated[
     "TraitSource | None", Input("Genes with traits such as GC content or length, to match random pools on.", "TABLE")
 ]
+Folds = Annotated[int, Meta(ge=2, le=200, description="Folds of cross-validation; fewer if the genes are fewer.")]
 MOST_FOLDS = 1_000_000
 
 
 @dataclass(frozen=True)
-class RankRequest(DecompositionSettings, Request):
+class RankRequest(DesignSettings, DecompositionSettings, Request):
     expression: MatrixInput
     known: Annotated["GeneSource", Input("Known genes. Several lists are merged.", "GENES", many=True)]
     _: KW_ONLY
     test: Annotated["GeneSource | None", Input("An independent list to test the ranking.", "GENES")] = None
     id_map: IdMapInput = None
     traits: TraitsInput = None
-    samples: Annotated[
-        "SheetSource | None", Input("A time course's sample sheet; adds the edge baseline.", "SHEET")
-    ] = None
+    samples: SheetInput = None
     method: Annotated[
         Method | None, Meta(description="Run this method alone. Default: the best one, with baselines and a test.")
     ] = None
+    folds: Folds = 10
     repeats: Annotated[
         int, Meta(ge=1, le=1000, description="Times that cross-validation is repeated on new folds.")
     ] = 10
     permutations: Annotated[
         int, Meta(ge=1, le=1_000_000, description="Matched random pools in the significance test.")
     ] = 999
+    fdr: Annotated[float, Meta(gt=0, lt=1, description="The shortlist's false discovery rate.")] = 0.1
     time: Annotated[str | None, Meta(description="The sample sheet's column of times, for the edge baseline.")] = None
     group: Annotated[str | None, Meta(description="The sample sheet's column of groups or series.")] = None
     individual: Annotated[str | None, Meta(description="The sample sheet's column of donors or subjects.")] = None
@@ -75,6 +75,7 @@ class ScreenRequest(DecompositionSettings, DesignSettings, Request):
     samples: SheetInput = None
     traits: TraitsInput = None
     min_size: Annotated[int, Meta(ge=3, le=100_000, description="Leave out sets with fewer measured genes.")] = 10
+    folds: Folds = 10
     repeats: Annotated[
         int, Meta(ge=1, le=1000, description="Times that cross-validation is repeated on new folds.")
     ] = 3

@@ -39,12 +39,14 @@ class Null(NamedTuple):
 
 def null_model(source: Source) -> Delayed:
     """The node of a Null."""
-    return source.graph.task(_null_model, source.scorer, source.graph.share(dict(source.traits)), source.seed)
+    return source.graph.task(make_null, source.scorer, source.graph.share(dict(source.traits)), source.seed)
 
 
 def significance(source: Source, rows: Integers, permutations: int) -> Delayed:
-    """The node of a Dataset with `tested_auc`, `null_auc` and `matched_on`."""
+    """The node of a Dataset with the test's variables. One gene cannot be tested, and gives an empty one."""
     graph = source.graph
+    if np.ptp(source.groups[rows]) == 0:
+        return graph.task(xr.Dataset)
     null, shared = null_model(source), graph.share(rows)
     parts = batches(permutations, BATCH * BATCHES_PER_TASK)
     drawn = [graph.task(_draw, null, shared, part, save=True) for part in parts]
@@ -83,19 +85,11 @@ def as_high(observed: float, null: NDArray[np.float64]) -> NDArray[np.bool_]:
     return null >= observed - 1e-5
 
 
-def summarise(observed: float, null: NDArray[np.float64]) -> dict[str, Any]:
-    p = float(resampling_p(as_high(observed, null).sum(), len(null)))
-    figures = f"p = {p:.3g}; leave-one-out AUC {observed:.2f}, matched random pools {null.mean():.2f}"
-    if p < 0.05:
-        sentence = f"The known genes share a signal beyond their expression level and variance ({figures})."
-    elif resampling_p(0, len(null)) >= 0.05:
-        sentence = f"Too few random pools to tell signal from chance: raise --permutations ({figures})."
-    else:
-        sentence = (
-            "The known genes show no signal beyond their expression level and variance, "
-            f"so don't rely on this ranking ({figures})."
-        )
-    return {"p_value": p, "null_auc_mean": null.mean(), "significance": sentence}
+def compare(null: Null, rows: Integers, null_auc: NDArray[np.float64]) -> xr.Dataset:
+    """The pool's statistic, those of its random pools, and the p-value."""
+    observed = tested_auc(null, rows)
+    p_value = resampling_p(as_high(observed, null_auc).sum(), len(null_auc))
+    return VARIABLES.dataset(tested_auc=observed, null_auc=null_auc, p_value=p_value)
 
 
 def _statistic(null: Null, pools: Pools) -> NDArray[np.float64]:
@@ -108,10 +102,10 @@ def _draw(null: Null, rows: Integers, draws: range) -> Arrays:
 
 def _gather(null: Null, rows: Integers, drawn: list[Arrays], matched_on: list[str]) -> xr.Dataset:
     null_auc = np.concatenate([each["auc"] for each in drawn])
-    return VARIABLES.dataset(tested_auc=tested_auc(null, rows), null_auc=null_auc, matched_on=matched_on)
+    return compare(null, rows, null_auc).merge(VARIABLES.dataset(matched_on=matched_on))
 
 
-def _null_model(scorer: Scorer, traits: Arrays, seed: int) -> Null:
+def make_null(scorer: Scorer, traits: Arrays, seed: int) -> Null:
     n_rows = len(scorer.groups)
     background = np.sort(stream(seed, "test background").permutation(n_rows)[:BACKGROUND_ROWS])
     places = weighted_places(scorer, traits, seed)

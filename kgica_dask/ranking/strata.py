@@ -36,7 +36,10 @@ class Strata(NamedTuple):
 
         Strata alone leave a bias: inside each, a pool that favours high values still has the higher ones.
         """
-        return np.exp((self.whitened @ self.whitened[units].mean(axis=0)).clip(-30, 30))
+        # Shrunk, because a few genes say little of what their list favours.
+        leaning = self.whitened[units].sum(axis=0) / (len(units) + 2)
+        chance: Doubles = np.exp((self.whitened @ leaning).clip(-30, 30))
+        return chance
 
 
 def weighted_places(scorer: Scorer, traits: Arrays, seed: int) -> Doubles:

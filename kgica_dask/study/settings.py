@@ -28,7 +28,6 @@ class DecompositionSettings(InputSettings):
         Literal["correlation", "euclidean"], Meta(description="Cluster genes by their shape, or by shape and size.")
     ] = "correlation"
     restarts: Annotated[int, Meta(ge=1, le=500, description="Random starts of k-means and ICA to average over.")] = 10
-    folds: Annotated[int, Meta(ge=2, le=200, description="Folds of cross-validation over the known genes.")] = 10
     max_dimensions: Annotated[
         int, Meta(ge=2, le=5000, description="More samples than this are reduced to as many principal components.")
     ] = 200

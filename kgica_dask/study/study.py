@@ -14,8 +14,10 @@ from kgica_dask.numeric.arrays import Floats, Reals
 from kgica_dask.storage.variables import Variables
 from kgica_dask.study.affinity import affinity, smooth_features
 from kgica_dask.study.decomposition import Fit, decompose
+from kgica_dask.study.few_genes import WithPlainView
 from kgica_dask.study.profiles import make_profiles, unit_length
 from kgica_dask.study.settings import DecompositionSettings
+from kgica_dask.study.source import Scorer
 from kgica_dask.study.stability import choose_components, stability_by_components
 from kgica_dask.study.traits import own_traits
 from kgica_dask.wording import logger
@@ -39,7 +41,10 @@ VARIABLES = Variables(
 class Study:
     """A Source. Nothing here depends on a gene list, so one study serves any number of pools."""
 
-    def __init__(self, expression: Expression, settings: DecompositionSettings, graph: Graph) -> None:
+    def __init__(
+        self, expression: Expression, settings: DecompositionSettings, graph: Graph, adjusted: int = 0
+    ) -> None:
+        """`adjusted` counts the terms that were taken out of the values."""
         self.expression = expression
         self.settings = settings
         self.graph = graph
@@ -48,7 +53,8 @@ class Study:
         self.profiles = make_profiles(expression.values, settings.max_dimensions, settings.seed, graph)
         _check_profiles(self.profiles.x)
         # Centring each gene takes one dimension away.
-        self.freedom = min(expression.values.sizes["sample"] - 1, self.profiles.x.shape[1])
+        self._most_components = min(expression.values.sizes["sample"] - 1, self.profiles.x.shape[1])
+        self.freedom = min(expression.values.sizes["sample"] - 1 - adjusted, self.profiles.x.shape[1])
         self.x = graph.share(self.profiles.x)
         self.axes = None if self.profiles.axes is None else graph.share(self.profiles.axes)
         self.unit = graph.task(unit_length, self.x)
@@ -66,7 +72,7 @@ class Study:
         """Too many is an error only for a method that decomposes."""
         if self._stability is not None:
             return choose_components(self._stability)
-        asked, most = int(self.settings.components), self.freedom
+        asked, most = int(self.settings.components), self._most_components
         if asked > most:
             n_samples = self.expression.values.sizes["sample"]
             limit = f"{n_samples} samples allow" if most == n_samples - 1 else "--max-dimensions allows"
@@ -90,8 +96,8 @@ class Study:
 
     @cached_property
     def scorer(self) -> Delayed:
-        """The node of the study's Affinity."""
-        return affinity(self.graph, self.x, self.groups, self.smooth)
+        """The node of the study's Scorer."""
+        return self.graph.task(_with_plain_view, affinity(self.graph, self.x, self.groups, self.smooth), self.x)
 
     def fit(self, restart: int, n_clusters: int) -> Delayed:
         """The node of one decomposition."""
@@ -121,6 +127,10 @@ class Study:
         if self._stability is not None:
             notes.append(f"Chose {self.components} components by their stability over restarts.")
         return notes
+
+
+def _with_plain_view(base: Scorer, x: Floats) -> Scorer:
+    return WithPlainView.of(base, x)
 
 
 def _check_profiles(x: Floats) -> None:

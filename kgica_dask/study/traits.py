@@ -8,7 +8,7 @@ import pandas as pd
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import Expression
-from kgica_dask.numeric.arrays import Doubles, Reals
+from kgica_dask.numeric.arrays import Doubles, Integers, Reals
 from kgica_dask.numeric.random import stream
 from kgica_dask.reading.cells import MISSING, find_decimal_mark, to_number
 from kgica_dask.reading.text import read_table
@@ -47,13 +47,12 @@ def with_traits(expression: Expression, source: TraitSource | None) -> Expressio
             f"It has {len(numeric)}: {listing(table.columns)}."
         )
     lines = _lines_of_rows(expression, table.iloc[:, 0].tolist())
-    found = ~np.isnan(lines)
+    found = lines >= 0
     if found.mean() < 0.5:
         raise InputError(
             f"{name} has only {found.sum():,} of the matrix's {len(lines):,} genes. Random pools are drawn from all of "
             f"them, so it needs most. Its first column should hold ids such as {listing(expression.index.ids[:3])}."
         )
-    lines = np.where(found, lines, -1).astype(np.intp)
     traits = {head: np.append(values, np.nan)[lines] for head, values in numeric.items()}
     note = f"{name} gives {listing(traits, MOST_TRAITS)} for {found.sum():,} of {len(lines):,} genes."
     log.info("%s", note)
@@ -70,21 +69,21 @@ def _numbers(cells: list[str], name: str) -> Doubles | None:
     return np.array([None if cell in MISSING else to_number(cell, mark) for cell in cells], np.float64)
 
 
-def _lines_of_rows(expression: Expression, names: list[str]) -> Doubles:
-    """For each row of the matrix, the first line of the table that names it, or NaN."""
+def _lines_of_rows(expression: Expression, names: list[str]) -> Integers:
+    """For each row of the matrix, the first line of the table that names it, or -1."""
     matched = expression.index.match(names).table.query("status == 'matched'")
     line_of_name = {name: line for line, name in reversed(list(enumerate(names)))}
     line_of_id: dict[str, int] = {}
     for name, ids in zip(matched["name"], matched["gene"], strict=True):
         for gene in (ids, *ids.split(", ")):
             line_of_id.setdefault(gene, line_of_name[name])
-    return np.array([line_of_id.get(gene) for gene in expression.values["gene"].values.tolist()], np.float64)
+    return np.array([line_of_id.get(gene, -1) for gene in expression.values["gene"].values.tolist()], np.intp)
 
 
 def _gaps(expression: Expression, graph: Graph) -> dict[str, Reals]:
     """Genes that lack the same samples look alike, since a gap takes its gene's mean."""
     values = expression.values
-    if expression.scale == "counts" and values.chunks:
+    if expression.sparse or (expression.scale == "counts" and values.chunks):
         return {}
     step = -(-values.shape[1] // GAP_SAMPLES)
     gaps = np.isnan(values.data[:, ::step])

@@ -14,7 +14,6 @@ QUICK = {"restarts": 2, "repeats": 1}
     [
         (TABLE, ["nothing"], {}, "None was found"),
         (TABLE.T, PLANTED.known, {}, "transposed"),
-        (TABLE, PLANTED.known[:4], {}, "Too few known genes for 10 folds: 4 found"),
         (TABLE, list(TABLE.index), {}, "nothing to compare"),
         (TABLE, PLANTED.known, {"components": 8}, "8 samples allow at most 7"),
         (TABLE, PLANTED.known, {"test": PLANTED.known[:3]}, "would not be independent"),

@@ -105,8 +105,8 @@ def test_known_genes_from_another_module_are_flagged():
 
 
 def test_intervals_hold_the_rank_and_narrow_with_more_known_genes(result):
-    few = consensus(known=PLANTED.known[:4], folds=4)
-    widths = [(each["rank_high"] - each["rank_low"]).sel(gene=PLANTED.hidden).median() for each in (result, few)]
+    many = consensus(known=PLANTED.modules[0])
+    widths = [(each["rank_high"] - each["rank_low"]).sel(gene=PLANTED.hidden).median() for each in (many, result)]
     assert widths[0] < widths[1]
     assert ((result["rank_low"] <= result["rank"]) & (result["rank"] <= result["rank_high"])).all()
     assert result["top_frequency"].sum() == pytest.approx(100)

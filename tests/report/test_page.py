@@ -93,7 +93,7 @@ def test_a_table_too_big_to_mail_is_cut_and_says_so(results, monkeypatch):
 
 def test_answer_states_the_signal_and_the_lost_names(pages):
     text = " ".join(Document(pages["rank"]).texts)
-    assert "The known genes share a signal in these data (p = 0.01)" in text
+    assert "The known genes share a signal beyond their expression level and variance (p = 0.01;" in text
     assert "1 of the 17 known names were not used: <b>lost" in text
     assert "2 repeats of 4-fold cross-validation" in text
 
@@ -107,9 +107,9 @@ def test_methods_say_how_counts_were_prepared():
 
 
 def test_answer_warns_when_there_is_no_signal():
-    noise = simulate_expression(400, 10, module_size=20, n_known=12, signal=0)
+    noise = simulate_expression(400, 10, module_size=20, n_known=12, signal=0, seed=1)
     result = kgica_dask.rank_genes(noise.expression, noise.known, restarts=1, clusters=2, folds=3, permutations=99)
-    assert "rely on this ranking" in render_report(result)
+    assert "Too little evidence to tell" in render_report(result)
 
 
 @pytest.mark.parametrize(

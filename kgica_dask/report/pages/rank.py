@@ -4,11 +4,14 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.errors import listing
+from kgica_dask.ranking.output import interval_text
 from kgica_dask.ranking.ranker import rankers
+from kgica_dask.ranking.verdict import candidates_sentence, findings, misfit_sentence, verdict_of
 from kgica_dask.report.content import Page, Plot, Section, Table, count, percent
-from kgica_dask.report.pages.rank_tables import genes_table, matches_table, methods_table
+from kgica_dask.report.pages.rank_tables import genes_table, matches_table, methods_table, shortlist_tables
 from kgica_dask.report.pages.shared import decomposition, preparation, software
 from kgica_dask.report.plots import evaluation, profiles
+from kgica_dask.study.few_genes import NONE_FROM
 
 # Each plot, after a variable that it needs.
 _QUALITY = [
@@ -26,7 +29,7 @@ _QUALITY = [
         Plot(
             evaluation.random_pools,
             "Could it be chance?",
-            "Random lists with the known genes' expression levels and variances. They can score well above 0.5, so "
+            "Random lists with the known genes' traits, such as level and variance. They can score well above 0.5, so "
             "the line must stand clear of them.",
         ),
     ),
@@ -113,74 +116,61 @@ _FITTING = [
 def page(result: xr.Dataset) -> Page:
     summary = result.attrs["summary"]
 
+    has_auc = summary["auc"] is not None
+
     def drawable(plots: list[tuple[str, Plot]]) -> list[Plot | Table]:
-        absent = {"auc_by_restart", "times_chosen"} if result.sizes.get("n_clusters") == 1 else set()
+        absent = {"auc_by_restart", "times_chosen"} if result.sizes.get("n_clusters") == 1 or not has_auc else set()
         absent |= {"auc"} if result.sizes["ranker"] == 1 else set()
         if "similar_gene" in result and not np.any(result["similar_gene"].values[~result["known"].values] >= 0):
             absent.add("similar_gene")
         return [plot for name, plot in plots if name in result and name not in absent]
 
-    facts = {"held-out AUC": f"{summary['auc']:.3f}"}
-    if summary["p_value"] is not None:
-        facts["p against matched random lists"] = f"{summary['p_value']:.2g}"
-    if summary["test_auc"] is not None:
-        facts["AUC on the test list"] = f"{summary['test_auc']:.3f}"
-    facts |= {"known genes": f"{summary['n_known']:,}", "genes ranked": f"{summary['n_genes']:,}"}
     sections = [
+        Section("Shortlist", [*shortlist_tables(result)]),
         Section("Candidates", [genes_table(result)]),
-        Section("How good is the ranking?", [*drawable(_QUALITY), methods_table(result)]),
+        Section("How good is the ranking?", [*drawable(_QUALITY), methods_table(result)] if has_auc else []),
         Section("Patterns", drawable(_PATTERNS)),
         Section("Checks", [*drawable(_FITTING), matches_table(result)]),
     ]
-    return Page("Gene ranking", _answer(result), facts, sections, _methods(result), _cautions(result))
+    sections = [section for section in sections if section.parts]
+    return Page("Gene ranking", _answer(result), _facts(result), sections, _methods(result), _cautions(result))
+
+
+def _facts(result: xr.Dataset) -> dict[str, str]:
+    summary = result.attrs["summary"]
+    figures = {
+        "genes on the shortlist": ("n_shortlist", ","),
+        "held-out AUC": ("auc", ".3f"),
+        "p against matched random lists": ("p_value", ".2g"),
+        "AUC on the test list": ("test_auc", ".3f"),
+        "known genes": ("n_known", ","),
+        "genes ranked": ("n_genes", ","),
+    }
+    return {name: format(summary[key], form) for name, (key, form) in figures.items() if summary.get(key) is not None}
 
 
 def _answer(result: xr.Dataset) -> list[str]:
     summary = result.attrs["summary"]
-    p, (low, high) = summary["p_value"], summary["auc_interval"]
-    if p is None:
-        signal = low > 0.5
-        verdict = (
-            f"Ranking by {summary['method']} finds hidden known genes {'' if signal else 'no '}better than chance."
+    sentences = findings(result)
+    if summary["auc"] is not None:
+        recall = percent(float(result["recall_100"][0]))
+        sentences.append(
+            f"A known gene that was hidden from the method outranks {percent(summary['auc'])} of the other genes on "
+            f"average (AUC {summary['auc']:.3f}, {interval_text(summary)}), and {recall} of them came back among the "
+            "top 100 candidates."
         )
-    elif (lists := result["null_auc"].size) < 20:
-        signal = False
-        verdict = f"With {count(lists, 'random list')}, p cannot fall below 0.05. Raise --permutations."
-    else:
-        signal = p < 0.05
-        verdict = (
-            f"The known genes share a signal in these data (p = {p:.2g})."
-            if signal
-            else f"The known genes show no clear signal in these data (p = {p:.2g}), so don't rely on this ranking."
-        )
-    quality = (
-        f"A known gene that was hidden from the method outranks {percent(summary['auc'])} of the other genes "
-        f"on average (AUC {summary['auc']:.3f}, 95% interval {low:.3f} to {high:.3f})"
-    )
-    if p is not None:
-        quality += f". Random lists of equally expressed and variable genes reach {percent(summary['null_auc_mean'])}"
-    recall = percent(float(result["recall_100"][0]))
-    return [
-        verdict,
-        f"{quality}.",
-        f"When hidden, {recall} of the known genes came back among the top 100 candidates.",
-        f"Top new candidates{'' if signal else ', which may be noise'}: {listing(summary['top_candidates'], 10)}.",
-    ]
+    return [*sentences, candidates_sentence(result)]
 
 
 def _cautions(result: xr.Dataset) -> list[str]:
     summary, cautions = result.attrs["summary"], []
-    if summary["p_value"] is None:
-        cautions.append(
-            "One method was run alone, with no significance test. Variable genes can reach a high AUC on noise: run "
-            "without --method to test for that."
-        )
+    if verdict_of(summary) == "untested":
+        cautions.append("One method was run alone. Run without --method for a test and a shortlist.")
     if len(lost := result["match_name"].values[result["match_status"].values != "matched"]):
         cautions.append(f"{len(lost):,} of the {result.sizes['match']:,} known names were not used: {listing(lost)}.")
-    if "misfit" in result and (summary["p_value"] or 0) < 0.05 and result["misfit"].any():
-        misfits = dict.fromkeys(result["symbol"].values[result["misfit"].values])
-        cautions.append(f"Known genes that don't behave like the rest here: {listing(misfits)}.")
-    better = (result["auc"].values > summary["auc"]) & (result["paired_p"].values < 0.05)
+    if misfits := misfit_sentence(result):
+        cautions.append(misfits)
+    better = (result["auc"].values > result["auc"].values[0]) & (result["paired_p"].values < 0.05)
     if better.any():
         cautions.append(
             f"On these genes, {listing(result['ranker'].values[better])} did better than {summary['method']}."
@@ -198,18 +188,35 @@ def _methods(result: xr.Dataset) -> list[str]:
         f"{count(summary['n_known'], 'known gene')}, {software(result)}.",
         decomposition(result) if "components" in summary else "",
         ranker.explanation,
-        f"The AUC of held-out known genes against all genes outside the list was estimated by "
-        f"{count(settings['repeats'], 'repeat')} of {settings['folds']}-fold cross-validation, with a bootstrap "
-        "interval over genes.",
     ]
-    if others:
+    if summary["method"] == "consensus" and "verdict" in summary and summary["n_known"] < NONE_FROM:
+        sentences.append("With so few known genes, it was blended with the mean cosine of partly whitened profiles.")
+    if summary["auc"] is not None:
+        interval = ", with a bootstrap interval over genes" if summary["auc_interval"] else ""
+        folds = min(settings["folds"], summary["n_known"])
         sentences.append(
-            f"Baselines ({listing(others, 20)}) ran on the same folds, and were compared by a paired sign-flip test."
+            "The AUC of held-out known genes against all genes outside the list was estimated by "
+            f"{count(settings['repeats'], 'repeat')} of {folds}-fold cross-validation{interval}."
         )
+        if others:
+            compared = ", and were compared by a paired sign-flip test" if summary["auc_interval"] else ""
+            sentences.append(f"Baselines ({listing(others, 20)}) ran on the same folds{compared}.")
     if "null_auc" in result:
+        traits = listing(summary.get("matched_on", ["expression level", "variance"]), 20)
         sentences.append(
             f"For significance, the leave-one-out AUC was compared with those of {result['null_auc'].size:,} random "
-            "lists matched for size, expression level and variance."
+            f"lists matched for size, {traits}."
+        )
+    if summary.get("n_parts", 1) > 1:
+        sentences.append(
+            f"The list was split into {summary['n_parts']} parts by repeated 2-means, where both halves differed in "
+            "pattern and beat matched random lists, and each part ranked the genes closest to it."
+        )
+    if summary.get("n_shortlist"):
+        both = ", took the larger of that p-value and the contrast's" if summary["contrast"] else ""
+        sentences.append(
+            "For the shortlist, we tested the top-ranked genes against the known genes' first singular vector by a "
+            f"moderated t test{both}, and held the Benjamini-Hochberg rate over all new genes to {summary['fdr']:g}."
         )
     if "in_test" in result:
         tested = len(np.unique(result["symbol"].values[result["in_test"].values]))

@@ -1,13 +1,25 @@
 """The tables of a ranking's report."""
 
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from kgica_dask.ranking.output import match_table, method_table, ranking_table
+from kgica_dask.errors import listing
+from kgica_dask.ranking.output import (
+    match_table,
+    method_table,
+    part_table,
+    ranking_order,
+    ranking_table,
+    shortlist_table,
+)
 from kgica_dask.ranking.ranker import rankers
 from kgica_dask.report.content import Column, Table, numbers, p_values, words
 from kgica_dask.report.pages.shared import gene_columns
 
+SHOWN = 25
 _STATUSES = {
     "ambiguous": "ambiguous: could be several genes",
     "filtered": "filtered out of the matrix",
@@ -16,38 +28,92 @@ _STATUSES = {
 }
 
 
+def shortlist_tables(result: xr.Dataset) -> list[Table]:
+    """The start of the shortlist, and the list's parts if it has several."""
+    summary, tables = result.attrs["summary"], []
+    if summary.get("n_shortlist"):
+        rows = shortlist_table(result, ranking_table(result)).head(SHOWN)
+        columns = [numbers("Rank", rows["rank"], ".0f"), *gene_columns(rows), *_shortlist_columns(rows)]
+        columns.append(_most_like(rows))
+        title = "The shortlist" if len(rows) == summary["n_shortlist"] else f"The shortlist's first {len(rows)}"
+        tables.append(Table(title, columns, "All of it is in shortlist.tsv, and marked in the table of all genes."))
+    if summary.get("n_parts", 1) > 1:
+        tables.append(_parts_table(result))
+    return tables
+
+
 def genes_table(result: xr.Dataset) -> Table:
     rows = ranking_table(result)
-    known = np.where(rows["known"], np.where(rows.get("misfit", False), "yes, but unlike the rest", "yes"), "")
+    is_split = result.attrs["summary"].get("n_parts", 1) > 1
+    misfit = not is_split and rows.get("misfit", False)
+    known = np.where(rows["known"], np.where(misfit, "yes, but unlike the rest", "yes"), "")
     columns = [
         numbers("Rank", rows["rank"], ".0f"),
         *gene_columns(rows),
         words("Known", known),
         numbers("Score", rows["score"], "#.3g"),
     ]
+    if result.attrs["summary"].get("n_shortlist"):
+        columns.append(words("Shortlist", np.where(result["shortlisted"].values[ranking_order(result)], "yes", "")))
+    columns += _shortlist_columns(rows)
     if "in_test" in rows:
         columns.append(words("In test list", np.where(rows["in_test"], "yes", "")))
     if "rank_low" in rows:
         ranges = [
             f"{low} to {high}" for low, high in zip(rows["rank_low"].tolist(), rows["rank_high"].tolist(), strict=True)
         ]
+        columns.append(Column("Rank range", ranges, True, "where it falls in 95% of resamples of the known genes."))
+        columns.append(numbers("In top 100", rows["top_frequency"], ".0%", "how often in those resamples."))
+    if "main_mode" in rows:
         signs = np.where(rows["mode_sign"] < 0, " inverted", "").astype(object)
         modes = np.where(rows["main_mode"] > 0, rows["main_mode"].astype(str).to_numpy(object) + signs, "")
-        columns += [
-            Column("Rank range", ranges, True, "where it falls in 95% of resamples of the known genes."),
-            numbers("In top 100", rows["top_frequency"], ".0%", "how often in those resamples."),
-            Column("Mode", modes.tolist(), True, "the pattern, drawn below, that the gene follows most."),
-            words("Most like", rows["similar_known"], "the known genes that it correlates with best."),
-        ]
+        columns.append(Column("Mode", modes.tolist(), True, "the pattern, drawn below, that the gene follows most."))
     elif "cluster" in rows:
         columns.append(numbers("Mode", rows["cluster"], ".0f", "its cluster's pattern, drawn below."))
+    if "similar_known" in rows:
+        columns.append(_most_like(rows))
     caption = "The same table is in ranking.tsv."
     return Table("All genes, best first", columns, caption, searchable=True, hide=("Hide known genes", "Known"))
 
 
+def _shortlist_columns(rows: pd.DataFrame) -> list[Column]:
+    """Those that say something: a list without evidence has no q-values or lifts to speak of."""
+    columns = []
+    if "part" in rows and rows["part"].max() > 1:
+        columns.append(numbers("Part", rows["part"], ".0f", "the part of the list that it is closest to."))
+    if "q_value" in rows and rows["q_value"].min() < 1:
+        columns.append(p_values("q", rows["q_value"], "the lowest false discovery rate at which it passes."))
+    if "lift" in rows and rows["lift"].notna().any():
+        meaning = "how many times as dense known genes are around its place as in the genome."
+        columns.append(numbers("Lift", rows["lift"], ".1f", meaning))
+    if "log_fold_change" in rows:
+        columns.append(numbers("Log2 change", rows["log_fold_change"], "+.2f", "in the contrast."))
+        columns.append(p_values("Contrast q", rows["contrast_q"]))
+    return columns
+
+
+def _most_like(rows: pd.DataFrame) -> Column:
+    return words("Most like", rows["similar_known"], "the known genes that it correlates with best.")
+
+
+def _parts_table(result: xr.Dataset) -> Table:
+    rows = part_table(result)
+    columns = [
+        numbers("Part", rows["part"], ".0f"),
+        words("Known genes", [listing(genes.split(", "), 6) for genes in rows["known_genes"]]),
+        numbers("AUC", rows["auc"], ".3f"),
+        p_values("p", rows["p_value"], "against matched random lists from its own side of the split."),
+        *(words(name.title(), rows[name]) for name in ("follows", "direction") if name in rows),
+        numbers("Shortlisted", rows["n_shortlist"], ".0f"),
+        words("Top candidates", rows["top_candidates"]),
+    ]
+    return Table("The parts of the list", columns, "The same table is in parts.tsv.")
+
+
 def methods_table(result: xr.Dataset) -> Table:
     rows = method_table(result)
-    intervals = [f"{low:.3f} to {high:.3f}" for low, high in zip(rows["auc_low"], rows["auc_high"], strict=True)]
+    ends = zip(rows["auc_low"], rows["auc_high"], strict=True)
+    intervals = ["" if np.isnan(low) else f"{low:.3f} to {high:.3f}" for low, high in ends]
     columns = [
         words("Method", rows["method"]),
         numbers("AUC", rows["auc"], ".3f"),
@@ -58,7 +124,7 @@ def methods_table(result: xr.Dataset) -> Table:
     ]
     if "test_auc" in rows:
         columns.append(numbers("Test AUC", rows["test_auc"], ".3f"))
-    if len(rows) > 1:
+    if rows["paired_p"].notna().any():
         columns += [
             p_values("Paired p", rows["paired_p"], "against the first row, over held-out genes."),
             p_values("K-S p", rows["ks_p"], "the comparison of Chen et al., which overstates differences."),
@@ -77,6 +143,6 @@ def matches_table(result: xr.Dataset) -> Table:
         words("Id in the matrix", rows["gene"]),
     ]
     if rows["source"].nunique() > 1:
-        columns.append(words("List", rows["source"]))
+        columns.append(replace(words("List", rows["source"]), paths=True))
     title = f"Which known genes were found: {np.sum(rows['status'] == 'matched'):,} of {len(rows):,} names"
     return Table(title, columns, "Names that did not match come first.", searchable=True)
