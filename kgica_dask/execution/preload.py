@@ -1,9 +1,13 @@
 """Dask loads this into the scheduler and the workers that we start."""
 
-from typing import Any
+import gc
+
+from distributed import Scheduler, Worker
 
 
-def dask_setup(server: Any) -> None:
-    """Dask always opens an HTTP port, with no password, that shows logs and tasks. It has no setting against that."""
+def dask_setup(server: Scheduler | Worker) -> None:
+    # Dask always opens an HTTP port, with no password, that shows logs and tasks. It has no setting against that.
     server.http_server.stop()
     server.services.pop("dashboard", None)
+    if isinstance(server, Worker):  # The scheduler is in our caller's process.
+        gc.set_threshold(200_000)  # By default the collector takes a twelfth of a small analysis's time.

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from dask.base import annotate
@@ -30,14 +31,46 @@ _FRUITLESS_ATTEMPTS = 10
 
 def run_on_cluster(client: Client, run: Run, shared: Mapping[str, Any], folder: str | None, timeout: float) -> None:
     """Shared values travel outside the graph. If the last worker that holds one dies, it is sent again."""
-    remote = _RemoteRun(client, run, timeout)
-    fruitless, reached = 0, (len(run.keys), 0)
     # An adaptive cluster keeps a worker that holds a result, so this one is kept while the others are checked.
     anchor = client.submit(int, pure=False)
     try:
-        while not remote.attempt(shared, folder):
+        pending = [run]
+        while pending:
+            remote = _RemoteRun(client, pending.pop(0), timeout)
+            remote.finish(shared, folder)
+            pending += _retrials(remote.run, remote.killed)
+    finally:
+        anchor.release()
+
+
+def _retrials(run: Run, killed: dict[Any, list[Any]]) -> list[Run]:
+    """Dask blames every task that was waiting on a worker that died. Halving the suspects finds the guilty one."""
+    suspects = list(killed)
+    if len(suspects) > 1:
+        halves = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+        return [replace(run, keys=[key for task in half for key in killed[task]]) for half in halves]
+    for task, keys in killed.items():
+        for key in keys:
+            run.receive(key, _kills_workers(task))
+    return []
+
+
+def _kills_workers(task: Any) -> ChildProcessError:
+    return ChildProcessError(f"Workers keep dying in the task {task}. Give each more memory, or a longer time limit.")
+
+
+class _RemoteRun:
+    def __init__(self, client: Client, run: Run, timeout: float) -> None:
+        self.client, self.run, self.timeout = client, run, timeout
+        self.wanted = dict.fromkeys(run.keys)
+        self.killed: dict[Any, list[Any]] = {}
+        """For each task that Dask blames for dead workers, the jobs that failed with it."""
+
+    def finish(self, shared: Mapping[str, Any], folder: str | None) -> None:
+        fruitless, reached = 0, (len(self.wanted), 0)
+        while not self._attempt(shared, folder):
             # Short jobs on a queue may expire any number of times, as long as each round gets somewhere.
-            before, reached = reached, (len(remote.wanted), len(checkpoints.find(folder)) if folder else 0)
+            before, reached = reached, (len(self.wanted), len(checkpoints.find(folder)) if folder else 0)
             fruitless = fruitless + 1 if reached == before else 0
             if fruitless == _FRUITLESS_ATTEMPTS:
                 raise ClusterError(
@@ -45,16 +78,8 @@ def run_on_cluster(client: Client, run: Run, shared: Mapping[str, Any], folder: 
                     "Check their memory and time limits, then run again."
                 )
             log.warning("A worker was lost with data that the run needs. Sending the data again.")
-    finally:
-        anchor.release()
 
-
-class _RemoteRun:
-    def __init__(self, client: Client, run: Run, timeout: float) -> None:
-        self.client, self.run, self.timeout = client, run, timeout
-        self.wanted = dict.fromkeys(run.keys)
-
-    def attempt(self, shared: Mapping[str, Any], folder: str | None) -> bool:
+    def _attempt(self, shared: Mapping[str, Any], folder: str | None) -> bool:
         """Run what is still wanted. False if data were lost with a worker."""
         try:
             with ExitStack() as stack:
@@ -113,20 +138,18 @@ class _RemoteRun:
         finished = {key: futures[key] for key, status in statuses.items() if status == "finished"}
         results = dict(zip(finished, self.client.gather(list(finished.values())), strict=True)) if finished else {}
         for key, result in results.items():
-            self._receive(key, result, futures)
+            futures.pop(key).release()
+            del self.wanted[key]
+            self.run.receive(key, result)
         for key in [key for key, status in statuses.items() if status in ("error", "cancelled")]:
             try:
                 futures[key].result()
             except KilledWorker as error:
-                fault = ChildProcessError(f"Workers keep dying in the task {error.task}. Give each more memory.")
                 if not self.run.independent:
-                    raise fault from None
-                self._receive(key, fault, futures)
-
-    def _receive(self, key: Any, result: Any, futures: dict[Any, Any]) -> None:
-        futures.pop(key).release()
-        self.run.receive(key, result)
-        del self.wanted[key]
+                    raise _kills_workers(error.task) from None
+                futures.pop(key).release()
+                del self.wanted[key]
+                self.killed.setdefault(error.task, []).append(key)
 
 
 class _Stall:

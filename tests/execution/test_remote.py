@@ -152,17 +152,19 @@ def test_small_tasks_are_merged(two_process_client, tmp_path):
 
 
 def test_jobs_start_in_order_and_one_that_kills_workers_fails_alone():
-    graph, seen = Graph(), {}
-    nodes = {n: graph.task(lambda n: time.monotonic(), n) for n in range(12)}
+    graph, started, seen = Graph(), {}, {}
+    fatal = graph.task(os._exit, 1)
+    nodes = {"fatal": fatal, "after": graph.task(abs, fatal), "innocent": graph.task(abs, -1)}
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0, "distributed.scheduler.worker-saturation": 1}),
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster),
     ):
-        nodes["fatal"] = graph.task(lambda _: time.sleep(1) or os._exit(1), list(nodes.values())[:12])
+        graph.stream({n: graph.task(lambda n: time.monotonic(), n) for n in range(12)}, "Order", started.__setitem__)
         graph.stream(nodes, "Jobs", seen.__setitem__)
-    assert isinstance(seen.pop("fatal"), ChildProcessError)
-    assert sorted(seen, key=seen.get) == list(range(12))
+    assert sorted(started, key=started.get) == list(range(12))
+    assert seen.pop("innocent") == 1
+    assert {name: type(result) for name, result in seen.items()} == dict.fromkeys(["fatal", "after"], ChildProcessError)
 
 
 def test_an_adaptive_cluster_keeps_a_worker_while_it_is_checked_and_between_graphs(monkeypatch):
