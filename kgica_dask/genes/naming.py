@@ -113,7 +113,7 @@ def _apply_maps(naming: Naming, tables: Sequence[MapTable]) -> None:
         name.startswith(_CONTROL) or (not symbol and (is_complete or is_known))
         for name, symbol, is_known in zip(naming.ids, naming.symbols, is_geneless, strict=True)
     ]
-    if not first.overlap:
+    if not first.overlap and not first.has_old_names:
         naming.notes.append(f"{first.table.name} holds none of the matrix's ids, such as {listing(naming.ids[:3])}.")
 
 

@@ -148,17 +148,26 @@ def _parts_of_ids(ids: list[str]) -> list[Sequence[str]]:
     text = "\n".join(ids)
     if mark := "|" if "|" in text else _mark_between_fields(ids, text):
         return _fields(ids, mark)
+    # Sorted, so that the order of the rows does not matter.
+    sample = sorted(ids)[:: 1 + len(ids) // 1000]
     for mark in ":/_":
-        if text.count(mark) >= 0.9 * len(ids) and 0.9 * len(ids) <= sum(mark in name for name in ids):
-            parts = _fields(ids, mark)
-            # TP53_7157 and GRCh38_TP53 hold a symbol, but ILMN_1343291 and 1007_s_at are single names.
-            is_pair = text.count(mark) < 1.5 * len(ids) and _COMPOUND.search(text)
-            if not is_pair and any(NameColumn("", list(part)).holds_symbols() for part in parts[:3]):
-                return parts
+        if _stands_beside_symbols(mark, sample):
+            return _fields(ids, mark)
     may_be_compound = any(mark in text for mark in (" (", "..", "gene", "rna")) or re.search(r"[A-Za-z]\d{7}", text)
     if may_be_compound and _COMPOUND.search(text):
         return list(zip_longest(*map(_split_compound, ids), fillvalue=""))
     return []
+
+
+def _stands_beside_symbols(mark: str, ids: list[str]) -> bool:
+    """TP53_7157 and GRCh38_TP53 hold a symbol, but ILMN_1343291 and 1007_s_at are single names."""
+    if sum(mark in name for name in ids) < 0.9 * len(ids):
+        return False
+    # Beside an accession, the rest is one name even if it has the mark too, as Y_RNA has.
+    text = "\n".join(ids)
+    if text.count(mark) < 1.5 * len(ids) and _COMPOUND.search(text):
+        return False
+    return any(NameColumn("", list(part)).holds_symbols() for part in _fields(ids, mark)[:3])
 
 
 def _mark_between_fields(cells: Sequence[str], text: str) -> str | None:
