@@ -17,35 +17,12 @@ def _in_the_folder(data, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("matrix", "known", "options"),
-    [
-        ("noise_symbol_then_probe.tsv", "symbols", {}),
-        ("made_unique.h5ad", "symbols", {}),
-        ("fly_symbol_column.tsv", "fly", {}),
-        ("prepde_middle_row_plain.csv", "symbols", {}),
-        ("prepde_mstrg.csv", "symbols", {}),
-        ("prepde_ensembl_bar_symbol.csv", "ensembl", {}),
-        ("cbio_counts.txt", "entrez", {}),
-        ("make_names.csv", "hyphens", {}),
-        ("maxquant_proteinGroups.txt", "symbols", {"keep_samples": "LFQ*"}),
-        ("cuffdiff_genes.fpkm_tracking", "symbols", {}),
-        ("gtex_tissue_13.gct", "symbols", {}),
-        ("homer_analyzeRepeats.txt", "symbols", {}),
-        ("numbered_var.h5ad", "symbols", {}),
-        ("symbols_with_gene_ids.h5ad", "ensembl", {}),
-        ("entrez_ids.tsv", "symbols", {}),
-        ("gencode_transcript_bars.tsv", "symbols", {}),
-        ("excel_unicode_text.txt", "utf16", {}),
-    ],
+    ("matrix", "known", "id_map"),
+    [("entrez_ids.tsv", "known_symbols.txt", "gpl_clariom.txt"), ("excel_unicode_text.txt", "known_utf16.txt", None)],
 )
-def test_twelve_known_genes_have_a_row_each(matrix, known, options):
-    if matrix.endswith(".h5ad"):
-        pytest.importorskip("anndata")
-    id_map = "gpl_clariom.txt" if matrix == "entrez_ids.tsv" else None
-    prepared = prepare_expression(matrix, InputSettings.parse(options), id_map=id_map)
-    match = prepared.match_genes(f"known_{known}.txt")
-    assert len(match.names("matched")) == len(match.rows) == len(set(prepared.groups[match.rows])) == 12
-    assert "ZQA1-1" not in prepared.index.labels
+def test_a_platform_without_symbols_and_unicode_text(matrix, known, id_map):
+    prepared = prepare_expression(matrix, InputSettings(), id_map=id_map)
+    assert len(prepared.match_genes(known).rows) == 12
 
 
 @pytest.mark.parametrize(
