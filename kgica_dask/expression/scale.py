@@ -52,7 +52,7 @@ def decide_scale(values: Array) -> Scale:
         return "intensity"  # Wherever counts have zeros they have ones and twos, and a mass spectrometer has none.
     if negative == 0 and whole == 1 and (large > 0 or zero > 0.3):
         totals = np.nansum(cells, axis=0, dtype=np.float64)
-        if len(totals) >= MANY_CELLS and zero > 0.5 and np.median(totals) < 200_000 and present == cells.size:
+        if cells.shape[1] >= MANY_CELLS and zero > 0.5 and np.median(totals) < 200_000 and present == cells.size:
             return "cells"
         # Rounded intensities are whole numbers too, but have no cells near zero and are scaled to like totals.
         return "counts" if np.nanmin(cells) < 10 or totals.max() > 1.5 * totals.min() else "intensity"

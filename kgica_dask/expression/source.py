@@ -147,7 +147,7 @@ def _from_annotated(data: AnnotatedMatrix, settings: ReadSettings, name: str) ->
         return pseudobulk(labels, read_cells(data.values, chosen, name), settings.pseudobulk, name)
     if data.is_sparse and len(chosen) >= MANY_CELLS:
         return SparseMatrix.of(read_cells(data.values, chosen, name)).label(labels)
-    check_size(*labels.shape, name, in_memory=True)
+    check_size(len(labels), len(chosen), name, in_memory=True)
     values = data.values[chosen]
     return _checked(labels.copy(data=np.asarray(values.toarray() if data.is_sparse else values).T), name)
 

@@ -46,8 +46,9 @@ class SparseMatrix:
 
     def less(self, left: Reals, right: Reals) -> "SparseMatrix":
         """The matrix less `left @ right.T`, such as each gene's mean or the effects of batches."""
-        sides = (np.hstack(pair, dtype=np.float32) for pair in ((self.left, left), (self.right, right)))
-        return SparseMatrix(list(self.blocks), *sides)
+        lefts = np.hstack([self.left, left], dtype=np.float32)
+        rights = np.hstack([self.right, right], dtype=np.float32)
+        return SparseMatrix(list(self.blocks), lefts, rights)
 
     def drain(self) -> Iterator[Any]:
         """Give the blocks away one by one, so that a changed copy needs no more memory than this matrix did."""

@@ -2,14 +2,16 @@
 
 import re
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 from numpy.typing import NDArray
 
@@ -124,47 +126,46 @@ def _parse(data: bytes, lines: range, layout: Layout, delimiter: str, dtype: Any
         odd_lines[row.number - 1] = row.text
         return "skip"
 
-    try:
+    with suppress(pa.ArrowInvalid):
         table = _read_plain_lines(data, layout, delimiter, set_aside)
-    except pa.ArrowInvalid:
-        table = None
-    # A quote that spans lines may be one that was never closed.
-    if table is not None and len(table) + len(odd_lines) == len(lines):
-        block = _as_block(table, layout, dtype)
-        if not (np.abs(block.values) > LARGEST_VALUE).any():
+        # Where a quoted cell spans lines, the quote may be one that was never closed.
+        if len(table) + len(odd_lines) == len(lines) and (block := _as_block(table, layout, dtype)):
             return _with_odd_lines(block, odd_lines, lines, layout, delimiter)
     return parse_rows(split_lines(data.decode().split("\n")[:-1], delimiter), lines, layout, dtype)
 
 
-def _read_plain_lines(data: bytes, layout: Layout, delimiter: str, set_aside: Any) -> Any:
-    names = [*map(str, range(layout.width))]
-    types = {names[at]: pa.float64() for at in layout.samples} | {names[at]: pa.string() for at in (0, *layout.texts)}
-    types |= {names[0]: pa.float64()} if layout.samples[0] == 0 else {}
+def _read_plain_lines(data: bytes, layout: Layout, delimiter: str, set_aside: Callable[[Any], str]) -> Any:
+    """An Arrow table whose columns are named by their positions. The first is always read, since it marks comments."""
+    types = dict.fromkeys([0, *layout.texts], pa.string()) | dict.fromkeys(layout.samples, pa.float64())
     return pa.csv.read_csv(
         pa.BufferReader(data),
-        pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pa.csv.ReadOptions(column_names=[*map(str, range(layout.width))], use_threads=False, block_size=len(data) + 1),
         pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, invalid_row_handler=set_aside),
         pa.csv.ConvertOptions(
-            column_types=types,
-            include_columns=list(types),
+            column_types={str(at): kind for at, kind in types.items()},
+            include_columns=[*map(str, types)],
             null_values=sorted(MISSING),
             decimal_point=layout.mark or ".",
         ),
     )
 
 
-def _as_block(table: Any, layout: Layout, dtype: Any) -> Block:
-    values = np.empty((len(table), len(layout.samples)), dtype)
+def _as_block(table: Any, layout: Layout, dtype: Any) -> Block | None:
+    """None if a value is too large, or a cell has a quote after a space, which Arrow takes for part of the text."""
+    values = np.empty((0, len(layout.samples)))
     for batch in table.select([*map(str, layout.samples)]).combine_chunks().to_batches():
-        with np.errstate(over="ignore"):
-            values[:] = batch.to_tensor(null_to_nan=True).to_numpy()
-    texts = {at: np.array([*map(str.strip, table[str(at)].to_pylist())], object) for at in layout.texts}
+        values = batch.to_tensor(null_to_nan=True).to_numpy()
+    trimmed = {at: pa.compute.utf8_trim_whitespace(table[str(at)]) for at in layout.texts}
+    has_quotes = any(pa.compute.starts_with(cells, '"').to_numpy().any() for cells in trimmed.values())
+    if has_quotes or (values > LARGEST_VALUE).any() or (values < -LARGEST_VALUE).any():
+        return None
+    block = Block({at: cells.to_numpy() for at, cells in trimmed.items()}, values.astype(dtype))
     if layout.samples[0] > 0:
-        comments = [at for at, cell in enumerate(table["0"].to_pylist()) if cell.startswith(_COMMENTS)]
-        values[comments] = np.nan
-        for cells in texts.values():
-            cells[comments] = ""
-    return Block(texts, values)
+        is_comment = pa.compute.match_substring_regex(table["0"], f"^({'|'.join(_COMMENTS)})").to_numpy()
+        block.values[is_comment] = np.nan
+        for cells in block.texts.values():
+            cells[is_comment] = ""
+    return block
 
 
 def _with_odd_lines(block: Block, odd_lines: dict[int, str], lines: range, layout: Layout, delimiter: str) -> Block:

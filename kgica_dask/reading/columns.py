@@ -26,7 +26,7 @@ def in_heading(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])({pattern.replace(' ', '[^a-z0-9]*')})(?![a-z])", re.IGNORECASE)
 
 
-UNIT = in_heading("[fr]pkm|tpm|cpm|counts?|(num )?reads|abundance|intensity|ibaq|signal")
+UNIT = in_heading("[fr]pkm|tpm|cpm|counts?|(num )?reads|abundances?|intensity|ibaq|signal|normali[sz]ed|vst|rlog")
 STATISTIC = in_heading(
     r"[pq] val(ue)?s?|p adj(ust(ed)?)?|adj p|fdr|detection|lfc se|n (beads|arrays)|coverage|gweight"
     r"|(stat(istic)?|sd|se|sem|cv|std?( dev| err)?|var(iance)?|ci|conf)(?!\d)"

@@ -14,6 +14,8 @@ from kgica_dask.reading.likeness import COMPARED, Numbers
 
 _BOUNDARY = re.compile(r"[\W_]+")
 _BARE = "*"
+_MOST_KINDS = 40
+"""No program writes more figures than this for each sample."""
 
 
 class Family(NamedTuple):
@@ -33,10 +35,12 @@ def expression_family(numbers: Numbers, columns: list[int]) -> list[int] | None:
         found = [kind for kind in plain if UNIT.search(kind[0].pattern) or kind[0].pattern == _BARE] or plain
         if len(found) != 1:
             raise several_kinds(numbers.name, [kind[0].pattern for kind in found or kinds])
-        # A sample that the other families lack belongs to this one too.
+        # A sample that the other families lack belongs to this one too, by its name or by its values.
         fits = re.compile("|".join(".+".join(map(re.escape, each.pattern.split("*"))) for each in found[0])).fullmatch
         others = {at for kind in kinds if kind is not found[0] for family in kind for at in family.columns}
-        return [at for at in columns if at not in others and fits(numbers.heads[at])]
+        samples = numbers[found[0][0].columns[:COMPARED]]
+        rest = [at for at in columns if at not in others]
+        return [at for at in rest if fits(numbers.heads[at]) or likeness.is_like(numbers[[at]], samples)]
     return None
 
 
@@ -75,16 +79,19 @@ def _parallel_families(heads: dict[int, str]) -> list[list[Family]]:
         return any(UNIT.search(each.pattern) or STATISTIC.search(each.pattern) for each in families)
 
     # Read the other way round, the samples are the families. There are usually more of them than of kinds.
-    return sorted(found, key=lambda families: (not names_kinds(families), len(families)))
+    return sorted(found, key=lambda families: (not names_kinds(families), len(families) / len(families[0].columns)))
 
 
 def _by_kind(numbers: Numbers, families: list[Family]) -> list[list[Family]]:
-    if len(families) > COMPARED * 2:  # No program writes so many figures for each sample.
+    if len(families) > _MOST_KINDS:
         return [families]
     kinds: list[list[Family]] = []
     for family in families:
-        if same := next((kind for kind in kinds if not _differ(numbers, kind[0], family)), None):
-            same.append(family)
+        for kind in kinds:
+            is_named_alike = not any(_name_other_units(each.pattern, family.pattern) for each in kind)
+            if is_named_alike and not _differ(numbers, kind[0], family):
+                kind.append(family)
+                break
         else:
             kinds.append([family])
     return kinds
@@ -93,17 +100,23 @@ def _by_kind(numbers: Numbers, families: list[Family]) -> list[list[Family]]:
 def _differ(numbers: Numbers, first: Family, second: Family) -> bool:
     """Whether two families hold different quantities. WT_* and KO_*, or a deep and a shallow run, hold the same."""
     a, b = numbers[first.columns[:COMPARED]], numbers[second.columns[:COMPARED]]
-    if units_of(first.pattern) != units_of(second.pattern) or likeness.differ_in_range(a, b):
+    ratio = likeness.size_ratio(a, b)
+    if ratio > 100 or likeness.differ_in_range(a, b) or likeness.is_multiple(a, b):
         return True
     # Two samples differ both ways, where a quantity and its error or its bound differ one way.
-    one_way, ratio = likeness.one_way_share(a, b), likeness.size_ratio(a, b)
+    one_way = likeness.one_way_share(a, b)
     if bool(STATISTIC.search(first.pattern)) != bool(STATISTIC.search(second.pattern)):
         return one_way > 0.9 or ratio > 3 or bool((a < 0).any() != (b < 0).any())
-    if one_way < 0.98:
-        return False
-    if UNIT.search(first.pattern) or (likeness.is_whole(a) and likeness.is_whole(b)):
-        return ratio > 100 or likeness.is_multiple(a, b)
-    return ratio > 4 or likeness.is_derived(a, b)
+    may_differ_in_depth = bool(UNIT.search(first.pattern) and UNIT.search(second.pattern)) or likeness.is_whole(a + b)
+    return one_way > 0.98 and not may_differ_in_depth and (ratio > 4 or likeness.is_derived(a, b))
+
+
+def _name_other_units(*patterns: str) -> bool:
+    """True of `*_tpm` beside `*_count` or `*`, and `LFQ intensity *` beside `Intensity *`; not `signal_*`, `mock_*`."""
+    units = [units_of(pattern) for pattern in patterns]
+    shorter, longer = sorted((set(re.findall(r"[^\W_]+", pattern.lower())) for pattern in patterns), key=len)
+    is_qualified = any(units) and shorter < longer and (all(units) or not shorter)
+    return (all(units) and units[0] != units[1]) or is_qualified
 
 
 def _is_statistic(numbers: Numbers, family: Family) -> bool:

@@ -61,7 +61,9 @@ def read_10x(folder: str, name: str) -> AnnotatedMatrix:
 
     matrices = {found[1]: found[0] for found in map(_MATRIX_MARKET.fullmatch, files) if found}
     features = rows_of(next(iter(matrices)), "features|genes")
-    parts, cells, libraries = [], [], []
+    parts = []
+    cells: list[str] = []
+    libraries: list[str] = []
     for prefix, file in matrices.items():
         if rows_of(prefix, "features|genes") != features:
             raise InputError(f"The 10x matrices in {name} have different genes. Give each a folder of its own.")

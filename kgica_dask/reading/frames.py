@@ -39,7 +39,8 @@ def frame_matrix(table: pd.DataFrame, layout: Layout, dtype: Any, *, transpose: 
     """The matrix in a flattened frame."""
 
     def cell_name(row: int, place: int) -> str:
-        return f"{layout.name}, row {table.iat[row, layout.ids or 0]}, column {layout.heads[layout.samples[place]]}"
+        gene, sample = as_text(table.iat[row, layout.ids or 0]), layout.heads[layout.samples[place]]
+        return f"{layout.name}, row {gene}, column {sample}"
 
     texts = {at: np.array(texts_of(table[at]), object) for at in layout.texts}
     samples = table.iloc[:, layout.samples]

@@ -68,8 +68,9 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
 
     extra_rows = [rows[at] for at in range(header + 1, first) if any(rows[at]) and at not in declared.skipped_rows]
     annotations = {} if settings.transpose else _annotations(heads, extra_rows, ids or 0, declared)
+    passed_over: list[int] = []
     if settings.transpose:
-        samples, passed_over = find_genes(numbers), []
+        samples = find_genes(numbers)
     else:
         samples, passed_over = _chosen_samples(numbers, heads, annotations, settings, declared)
     left_out = sorted(set(filled) - set(samples) - set(passed_over))

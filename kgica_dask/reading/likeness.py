@@ -10,7 +10,7 @@ from kgica_dask.numeric.arrays import Doubles
 from kgica_dask.reading.cells import to_number
 from kgica_dask.reading.text import Rows
 
-COMPARED = 24
+COMPARED = 12
 """So many columns stand for all in a comparison."""
 FEWEST_ROWS = 8
 _FOLLOWING = 0.6
@@ -49,7 +49,7 @@ def are_probabilities(values: Doubles) -> bool:
 def size_ratio(a: Doubles, b: Doubles) -> float:
     """How many times the usual size of one's values, zeros aside, is the other's. At least 1."""
     sizes = [np.abs(each[np.abs(each) > 0]) for each in (a, b)]
-    usual = [float(np.median(each)) if len(each) else 1.0 for each in sizes]
+    usual = [float(np.median(each)) for each in sizes if len(each)] or [1.0]
     return max(usual) / min(usual)
 
 
@@ -78,13 +78,14 @@ def one_way_share(a: Doubles, b: Doubles) -> float:
 
 def is_multiple(a: Doubles, b: Doubles) -> bool:
     """Whether each column of one is that of the other, scaled: the same samples, before and after normalising."""
-    misses = []
+    are_scaled = []
     for first, second in zip(a.T, b.T, strict=True):
         both = (first > 0) & (second > 0)
-        if both.sum() >= FEWEST_ROWS:
+        if len(set(first[both])) >= FEWEST_ROWS:
             ratios = np.log(first[both] / second[both])
-            misses.append(np.median(np.abs(ratios - np.median(ratios))))
-    return bool(misses) and bool(np.median(misses) < 0.005)
+            factor = np.median(ratios)
+            are_scaled.append(np.median(np.abs(ratios - factor)) < min(0.005, abs(factor) / 20))
+    return 2 * sum(are_scaled) > len(are_scaled)
 
 
 def is_derived(a: Doubles, b: Doubles) -> bool:
@@ -107,8 +108,12 @@ def is_unlike(column: Doubles, samples: Doubles) -> bool:
     """Whether a column plainly holds another quantity than these samples."""
     own, usual = _following(column, samples)
     n_rows = np.count_nonzero(~np.isnan(column))
-    if own > _FOLLOWING or n_rows < FEWEST_ROWS:
+    if n_rows < FEWEST_ROWS:
         return False
+    # The number of a protein's peptides follows its intensity, but is of another size.
+    ratio = size_ratio(column, samples)
+    if own > _FOLLOWING:
+        return ratio > 1000 or (ratio > 10 and differ_in_range(column, samples))
     chance = 1 / np.sqrt(n_rows)
     goes_own_way = usual > _FOLLOWING and usual - own > 2.5 * chance
     # An array that failed goes its own way too, but keeps the others' distribution.

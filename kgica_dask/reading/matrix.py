@@ -159,9 +159,9 @@ def _rows_of_data(block: Block, layout: Layout, is_empty: Flags) -> tuple[Flags,
         return ~is_empty, [], 0
     ids = block.texts[layout.ids]
     # cBioPortal has rows with an Entrez id and no symbol.
-    for at in layout.beside:
-        if ID_HEADING.fullmatch(layout.heads[at]):
-            ids[ids == ""] = ["" if cell in MISSING else cell for cell in block.texts[at][ids == ""]]
+    for other in layout.beside:
+        if ID_HEADING.fullmatch(layout.heads[other]):
+            ids[ids == ""] = ["" if cell in MISSING else cell for cell in block.texts[other][ids == ""]]
     keep = np.ones(len(ids), bool)
     for at in np.flatnonzero(is_empty):
         keep[at] = not _FOOTNOTE.search(ids[at])

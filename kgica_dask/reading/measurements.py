@@ -48,8 +48,10 @@ def find_genes(numbers: Numbers) -> list[int]:
 def find_samples(numbers: Numbers, columns: list[int], asked: Sequence[str]) -> list[int]:
     """The columns that are samples. Those that the user `asked` for by name stay, and a pattern settles the unit."""
     family = None if asked else expression_family(numbers, columns)
-    samples = _without_strangers(numbers, _without_statistics(numbers, family or columns))
+    measured = _without_statistics(numbers, family or columns)
+    samples = _without_strangers(numbers, measured)
     if not asked:
+        _check_halves(numbers, measured)
         _check_one_unit(numbers, samples)
     return sorted({*samples, *(at for at in columns if numbers.heads[at] in asked)})
 
@@ -76,8 +78,7 @@ def _without_statistics(numbers: Numbers, columns: list[int]) -> list[int]:
     if not plain:
         return derived or _if_one_series(numbers, doubtful)
     # A sample may be called AR_full_length, Min or SD_1.
-    samples = numbers[plain[:COMPARED]]
-    return sorted(plain + [at for at in doubtful if likeness.is_like(numbers[[at]], samples)])
+    return sorted(plain + [at for at in doubtful if likeness.is_like(numbers[[at]], numbers[plain[:COMPARED]])])
 
 
 def _if_one_series(numbers: Numbers, columns: list[int]) -> list[int]:
@@ -100,7 +101,7 @@ def _without_strangers(numbers: Numbers, columns: list[int]) -> list[int]:
             column, others = numbers[[kept[end]]], kept[1:] if end == 0 else kept[:-1]
             sure = sorted(in_series) or others
             middle = sure[max(0, len(sure) - COMPARED) // 2 :][:COMPARED]
-            is_total = len(others) < 10 * COMPARED and likeness.is_total(column, numbers[others])
+            is_total = len(others) < 250 and likeness.is_total(column, numbers[others])
             if not (is_total or likeness.is_unlike(column, numbers[middle])):
                 break
             del kept[end]
@@ -112,10 +113,15 @@ def _check_one_unit(numbers: Numbers, samples: list[int]) -> None:
     words = {frozenset(units_of(head)): found[0] for at in samples if (found := UNIT.search(head := numbers.heads[at]))}
     if len(words) > 1:
         raise several_kinds(numbers.name, [f"*{word}*" for word in words.values()])
+
+
+def _check_halves(numbers: Numbers, samples: list[int]) -> None:
+    """Refuse two tables side by side whose names don't show that they are of the same samples."""
     half = len(samples) // 2
     if half < 2 or len(samples) % 2:
         return
-    if likeness.differ_in_range(numbers[samples[:half][:COMPARED]], numbers[samples[half:][:COMPARED]]):
+    pairs = zip(samples[:half][:6], samples[half:], strict=False)
+    if all(likeness.differ_in_range(numbers[[first]], numbers[[second]]) for first, second in pairs):
         raise InputError(
             f"{numbers.name} has columns of several kinds: the values from '{numbers.heads[samples[half]]}' on are "
             "unlike those before. Name the samples with --keep-samples, or take all with --keep-samples '*'."

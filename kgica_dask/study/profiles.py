@@ -134,8 +134,9 @@ def _squares(x: Floats) -> Any:
 
 
 def _sparse_squares(block: Arrays, level: Floats) -> Any:
-    stored, left, right = (each.astype(np.float64) for each in _sparse_terms(block, level))
-    products = left @ (right.T @ right) - 2 * (stored @ right)
+    stored, left, right = _sparse_terms(block, level)
+    stored, wide = stored.astype(np.float64), right.astype(np.float64)
+    products = left @ (wide.T @ wide) - 2 * (stored @ wide)
     squares = stored.power(2).sum(axis=1) + np.einsum("ij,ij->i", left, products)
     return np.maximum(squares, 0).astype(np.float32)
 

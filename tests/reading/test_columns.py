@@ -77,6 +77,11 @@ ONE_KIND = {
     "a total by another name": (COUNTS.assign(Gesamt=COUNTS.sum(axis=1)), COUNTS),
     "extremes": (LOGS.assign(min=LOGS.min(axis=1), max=LOGS.max(axis=1), sd=LOGS.std(axis=1)), LOGS),
     "a mean by another name": (beside(LOGS, Moyenne=LOGS.mean(axis=1)), LOGS),
+    "peptides that follow the intensity": (beside(TPM * 1e5 + 0.5, N_Sequences=np.ceil(LOGS.wt_1)), TPM * 1e5 + 0.5),
+    "a sample without its deviation": (
+        families(X_v=LOGS, X_sd=SPREAD).drop(columns="ko_3_sd").rename(columns={"ko_3_v": "pool"}),
+        LOGS,
+    ),
     "lists of numbers": (beside(COUNTS, Peptides=["5;2", "1", "2", "3"] * 20), COUNTS),
     "a summed intensity": (beside(families(iBAQ_X=TPM), iBAQ=TPM.sum(axis=1) * 1.1), TPM),
 }
@@ -94,6 +99,8 @@ SEVERAL_KINDS = {
     "counts and TPM": families(X_count=COUNTS, X_tpm=TPM),
     "TPM and FPKM": families(TPM_X=TPM, FPKM_X=TPM * 0.8, interleaved=False),
     "before and after normalising": families(Intensity_X=TPM * 1.1, LFQ_intensity_X=TPM),
+    "two estimates of one unit": families(Intensity_X=TPM, MaxLFQ_Intensity_X=TPM * RNG.lognormal(0, 0.3, SHAPE)),
+    "scaled, with other words": families(X_vorher=TPM, X_nachher=TPM * [0.7, 1.2, 0.8, 1.3, 0.9, 1.1]),
     "raw and normalised": families(X_raw=COUNTS, X_norm=COUNTS * RNG.uniform(0.7, 1.3, 6)),
     "logged and not": families(X_lin=2**LOGS, X_lg=LOGS),
     "the same names twice": pd.concat([COUNTS, LOGS], axis=1),
@@ -120,6 +127,7 @@ def replicate(table, shift=0.0):
 
 ALL_SAMPLES = {
     "tumours and normals": families(X_tumor=LOGS, X_norm=replicate(LOGS)),
+    "a group that is named like a unit": families(signal_X=LOGS, mock_X=replicate(LOGS)),
     "copies": families(X=LOGS, X_again=LOGS),
     "a shifted batch": families(b1_X=LOGS, b2_X=frame(LOGS.mean(axis=1).to_numpy()[:, None] + 3 + RATIOS / 3)),
     "a shallow run": families(deep_X=COUNTS * 10, shallow_X=frame(RNG.poisson(COUNTS))),

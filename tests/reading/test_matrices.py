@@ -82,6 +82,13 @@ SAVED = {
     "trailing separators": TSV.replace("\n", "\t\n"),
     "trailing separators in the body": HEAD + "\n" + BODY.replace("\n", "\t\n"),
     "spacer": tsv(FRAME.assign(**{"": np.nan})[["a1", "a2", "", "b1", "b2"]]),
+    "spaces before quotes": before(about="x")
+    .reset_index()
+    .iloc[:, [1, 0, 2, 3, 4, 5]]
+    .to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC)
+    .replace(',"Y', ', "Y')
+    .replace('"about"', '"chr"'),
+    "a row that is commented out": TSV + "# YAL030W\t1\t2\t3\t4\n",
     "padded cells": TSV.replace("\t", " \t "),
     "minus signs": TSV.replace("-", "\N{MINUS SIGN}"),
     "code fence": f"```\n{TSV}```\n",
