@@ -49,10 +49,10 @@ def find_samples(numbers: Numbers, columns: list[int], asked: Sequence[str]) -> 
     """The columns that are samples. Those that the user `asked` for by name stay, and a pattern settles the unit."""
     family = None if asked else expression_family(numbers, columns)
     measured = _without_statistics(numbers, family or columns)
-    samples = _without_strangers(numbers, measured)
+    samples = measured if "*" in asked else _without_strangers(numbers, measured)
     if not asked:
-        _check_halves(numbers, measured)
         _check_one_unit(numbers, samples)
+        _check_halves(numbers, measured)
     return sorted({*samples, *(at for at in columns if numbers.heads[at] in asked)})
 
 
