@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kgica_dask.execution.graph import Execution as Execution
     from kgica_dask.expression.importing import import_expression as import_expression
     from kgica_dask.expression.source import read_expression as read_expression
+    from kgica_dask.motifs.enrich import enrich_gene_sets as enrich_gene_sets
     from kgica_dask.motifs.enrich import enrich_motifs as enrich_motifs
     from kgica_dask.motifs.scan import scan_motifs as scan_motifs
     from kgica_dask.ranking.rank import rank_genes as rank_genes
@@ -32,6 +33,7 @@ _PUBLIC = {
     "Execution": "execution.graph",
     "InputError": "errors",
     "analyse_timecourse": "timecourse.analysis",
+    "enrich_gene_sets": "motifs.enrich",
     "enrich_motifs": "motifs.enrich",
     "fit_diagnosis": "diagnosis.fit",
     "import_expression": "expression.importing",

@@ -28,7 +28,7 @@ def motifs(request: ScanRequest, out: Store, run: RunOptions) -> None:
 @app.command()
 @with_options
 def enrich(request: EnrichRequest, out: Out, run: RunOptions) -> None:
-    """Find the motifs that are enriched in the promoters of top-ranked or listed genes."""
+    """Find the gene sets, or the promoter motifs, that are enriched in top-ranked or listed genes."""
     from kgica_dask.motifs.enrich import ANALYSIS
 
     run_command(ANALYSIS, request, out, run)

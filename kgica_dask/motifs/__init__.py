@@ -1,1 +1,1 @@
-"""Promoter scanning and motif enrichment (Chen et al. 2008, Eq. 6 and 7)."""
+"""What the top genes have in common: motifs in their promoters, and gene sets."""

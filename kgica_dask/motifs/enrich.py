@@ -1,35 +1,21 @@
-"""Motif enrichment of a gene list, or of the top genes of every method in a rank result."""
+"""What a gene list, or the top of a ranking, is enriched in: motifs or gene sets."""
 
-import numpy as np
+from typing import TypeVar
+
+import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
-from kgica_dask.analysis import Analysis, describe
-from kgica_dask.errors import InputError, listing
-from kgica_dask.execution.graph import Graph
-from kgica_dask.genes.lists import GeneSource, read_gene_list
+from kgica_dask.analysis import Analysis
+from kgica_dask.errors import InputError
 from kgica_dask.keywords import keywords_of
-from kgica_dask.motifs.gene_sets import GeneSetChooser
-from kgica_dask.motifs.kernels.scanning import build_scanner, find_sites
-from kgica_dask.motifs.settings import EnrichRequest
-from kgica_dask.motifs.significance import compare_with_null
-from kgica_dask.motifs.strata import stratify
-from kgica_dask.motifs.tables import LEVEL, fewest_permutations, files, headline
-from kgica_dask.motifs.variables import VARIABLES
-from kgica_dask.storage.locations import name_of
-from kgica_dask.storage.sources import as_argument, is_file
-from kgica_dask.storage.store import open_store
-from kgica_dask.wording import logger
+from kgica_dask.motifs import pathways, tables
+from kgica_dask.motifs.settings import EnrichRequest, GeneSetRequest, MotifRequest
 
-log = logger(__name__)
-
-HEADLINE_SIZE = 200
-"""Fixed beforehand: quoting the size that looks best would be an uncorrected multiple test."""
-TOP_MOTIFS = 10
+Kind = TypeVar("Kind", MotifRequest, GeneSetRequest)
 
 
-@keywords_of(EnrichRequest)
-def enrich_motifs(request: EnrichRequest) -> xr.Dataset:
+@keywords_of(MotifRequest)
+def enrich_motifs(request: MotifRequest) -> xr.Dataset:
     """Test each motif in the top genes of a ranking, or in a list, against random sets (Eq. 6 and 7).
 
     Returns
@@ -43,104 +29,55 @@ def enrich_motifs(request: EnrichRequest) -> xr.Dataset:
     >>> enrich_motifs(known, scores, permutations=2000).attrs["summary"]["top_motifs"][0]
     'PLANTED'
     """
-    return ANALYSIS.run(request)
+    return ANALYSIS.run(EnrichRequest(**vars(request)))
+
+
+@keywords_of(GeneSetRequest)
+def enrich_gene_sets(request: GeneSetRequest) -> xr.Dataset:
+    """Test each gene set in the top genes of a ranking, in its shortlist or in a list, against matched random lists.
+
+    The sets may also be a mapping from names to genes.
+
+    Returns
+    -------
+    xarray.Dataset
+        `p_value`, `q_value`, the shared `genes` and each set's `group` over (size, gene_set), the best set first.
+
+    Examples
+    --------
+    >>> sets = {"module": known, "others": expression.index.difference(known)[:50]}
+    >>> enrich_gene_sets(known[:10], sets, background=expression.index).attrs["summary"]["top_sets"]
+    ['module']
+    """
+    return ANALYSIS.run(EnrichRequest(**vars(request)))
 
 
 def enrich(request: EnrichRequest) -> xr.Dataset:
-    graph = Graph(request.execution)
-    if isinstance(request.motifs, xr.Dataset):
-        store: xr.Dataset = graph.compute(request.motifs, "Reading scores")
-    else:
-        store = open_store(request.motifs, "motifs", lazy=False)
-    if "score" not in store or store["score"].dims != ("gene", "motif"):
-        raise InputError("The motifs must be a result of scan_motifs, or its store.")
-    if request.null == "matched" and "gc" not in store:
-        raise InputError("The matched null needs promoters. Import the table again, with --promoters or --genome.")
-    null = request.null or ("matched" if "gc" in store else "uniform")
-    chooser = GeneSetChooser(store, request.id_map, request)
-    sets, notes = chooser.choose(request.genes, request.background, request.known), chooser.notes
-    chosen = np.ones(store.sizes["motif"], bool) if request.tfs is None else _choose_motifs(store, request.tfs, notes)
-    least = fewest_permutations(len(chosen))
-    permutations = request.permutations or max(10_000, -(-2 * least // 1000) * 1000)
-    if permutations < least:
-        notes.append(f"A single true motif among {len(chosen):,} needs {least:,} permutations to reach q < {LEVEL}.")
-    for note in notes:
-        log.info(note)
+    if (request.motifs is None) == (request.gene_sets is None):
+        raise InputError("Give either --motifs or --gene-sets. For both, run twice with a folder for each.")
+    if request.motifs is None:
+        return pathways.enrich_pathways(_narrowed(request, GeneSetRequest, "--gene-sets"))
+    # The scanner's kernels take a moment to load, and gene sets need none of them.
+    from kgica_dask.motifs.sites import enrich_sites
 
-    rows = sets.background
-    strata = (
-        stratify(store["gc"].values[rows], store["length"].values[rows]) if null == "matched" else np.zeros_like(rows)
-    )
-    result = compare_with_null(store["score"].values[rows], strata, sets, permutations, request.seed, graph)
-    result = result.assign_coords(motif=store["motif"], name=store["name"])
-    result = result.assign(VARIABLES.dataset(chosen=chosen, mean_p=result["p_value"].values[..., chosen].mean(axis=-1)))
-
-    at = int(np.abs(sets.sizes - HEADLINE_SIZE).argmin())
-    best = np.argsort(-result["z"].values[0, at], kind="stable")[:TOP_MOTIFS]
-    summary = {
-        "method": sets.methods[0],
-        "size": sets.sizes[at],
-        "null": null,
-        "permutations": permutations,
-        "n_background": len(rows),
-        "n_motifs": len(chosen),
-        "n_significant": (result["q_value"].values[0, at] < LEVEL).sum(),
-        "top_motifs": result["name"].values[best],
-    }
-    if "frequency" in store:
-        cutoffs = {name: store.attrs["settings"][name] for name in ("core_cutoff", "matrix_cutoff")}
-        mapped = np.isin(np.arange(len(chosen)), best) if request.tfs is None else chosen
-        top = rows[sets.rankings[0, : request.map_genes]]
-        result = result.assign(frequency=store["frequency"]).assign(_map_sites(store, top, mapped, cutoffs))
-        summary |= cutoffs
-    return describe(result, summary=summary, notes=notes)
+    return enrich_sites(_narrowed(request, MotifRequest, "--motifs"))
 
 
-def _choose_motifs(store: xr.Dataset, tfs: GeneSource, notes: list[str]) -> NDArray[np.bool_]:
-    """Match by id, by id without its version or by name; failing that, as one half of a dimer."""
-    if isinstance(tfs, str) and not is_file(as_argument(tfs)):
-        tfs = tfs.split(",")
-    ids, names = ([text.casefold() for text in store[label].values] for label in ("motif", "name"))
-    whole = [{each, each.partition(".")[0], name} for each, name in zip(ids, names, strict=True)]
-    halves = [set(name.split("::")) for name in names]
-    chosen, lost = np.zeros(len(ids), bool), []
-    for tf in read_gene_list(tfs):
-        found = [[at for at, labels in enumerate(tier) if tf.casefold() in labels] for tier in (whole, halves)]
-        chosen[found[0] or found[1]] = True
-        if not any(found):
-            lost.append(tf)
-    if not chosen.any():
-        source = name_of(tfs, "--tfs")
-        raise InputError(f"No name in {source} ({listing(lost)}) is a motif's ({listing(store['name'].values)}).")
-    if lost:
-        notes.append(f"TFs without a matrix: {listing(lost, 10)}.")
-    return chosen
+def _narrowed(request: EnrichRequest, kind: type[Kind], option: str) -> Kind:
+    own = kind.keywords()
+    for name, keyword in request.keywords().items():
+        value = getattr(request, name)
+        if name not in own and value is not None and (keyword.default is None or value != keyword.default):
+            raise InputError(f"A test of {option} has no use for --{name.replace('_', '-')}. Leave it out.")
+    return kind(**{name: getattr(request, name) for name in own})
 
 
-def _map_sites(
-    store: xr.Dataset,
-    top: NDArray[np.int64],
-    mapped: NDArray[np.bool_],
-    cutoffs: dict[str, float],
-) -> xr.Dataset:
-    """Scan the top genes again, which costs far less than storing every site."""
-    spans, ends = store["span"].values[top], store["span"].values.cumsum()[top]
-    letters = np.concatenate([np.arange(end - span, end) for span, end in zip(spans, ends, strict=True)])
-    scanner = build_scanner([each[~np.isnan(each[:, 0])] for each in store["frequency"].values[mapped]], **cutoffs)
-    sites = find_sites(store["sequence"].values[letters], spans, scanner)
-    gene, pattern, start = sites[:, :3].astype(np.int64).T
-    return VARIABLES.dataset(
-        mapped=mapped,
-        top_gene=store["symbol"].values[top],
-        top_id=store["gene"].values[top],
-        top_length=spans,
-        site_gene=gene,
-        site_motif=np.flatnonzero(mapped)[pattern // 2],
-        site_start=start - spans[gene],
-        site_width=scanner.width[pattern],
-        site_strand=1 - 2 * (pattern % 2),
-        site_score=sites[:, 3],
-    )
+def _files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
+    return pathways.files(result) if "gene_set" in result.dims else tables.files(result)
 
 
-ANALYSIS = Analysis("enrich", EnrichRequest, enrich, files, headline)
+def _headline(result: xr.Dataset) -> str:
+    return pathways.headline(result) if "gene_set" in result.dims else tables.headline(result)
+
+
+ANALYSIS = Analysis("enrich", EnrichRequest, enrich, _files, _headline)

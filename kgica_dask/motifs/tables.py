@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import listing
+from kgica_dask.motifs.tested import describe_tested
 
 LEVEL = 0.05
 _COLUMNS = ["motif", "name", "size", "z", "p_value", "q_value", "method", "observed", "expected"]
@@ -53,13 +54,11 @@ def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
 
 def headline(result: xr.Dataset) -> str:
     summary, rows = result.attrs["summary"], top_motifs(result)
-    size, method = summary["size"], summary["method"]
-    tested = f"{size:,} listed gene{'s' * (size > 1)}" if method == "list" else f"the top {size:,} genes by {method}"
     null = "matched on promoter GC and length" if summary["null"] == "matched" else "not matched on GC or length"
     passing = rows[rows["q_value"] < LEVEL]
     lines = [
         f"{len(passing) or 'None'} of {len(rows):,} motifs {'is' if len(passing) < 2 else 'are'} enriched "
-        f"(q < {LEVEL}) in the promoters of {tested}."
+        f"(q < {LEVEL}) in the promoters of {describe_tested(summary)}."
     ]
     if len(passing):
         best = (f"{name} (z = {z:.1f})" for name, z in zip(passing["name"], passing["z"], strict=True))

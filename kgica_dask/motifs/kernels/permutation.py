@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kgica_dask.numeric.arrays import Floats, Integers
 from kgica_dask.numeric.compiled import kernel
 from kgica_dask.numeric.lanes import WIDTH, load, store
-
-Indices = NDArray[np.int64]
+from kgica_dask.numeric.tiles import aligned
 
 
 class Shuffling(NamedTuple):
@@ -20,20 +20,20 @@ class Shuffling(NamedTuple):
 
     members: NDArray[np.uint32]
     """Genes, stratum by stratum."""
-    first: Indices
+    first: Integers
     """For each slot, the range of `members` that is left to draw from."""
-    last: Indices
+    last: Integers
     slots: NDArray[np.uint32]
     """(path, rank): the slot that stands in for each ranked gene. Rankings alike in their strata share a path."""
-    path: Indices
-    sizes: Indices
+    path: Integers
+    sizes: Integers
     values: NDArray[np.int32]
     """(block, gene, lane): the scores in fixed point."""
     thresholds: NDArray[np.int32]
     """(block, ranking, size, lane): the sums to reach."""
 
 
-def design_test(scores: NDArray[np.float32], strata: Indices, rankings: Indices, sizes: Indices) -> Shuffling:
+def design_test(scores: Floats, strata: Integers, rankings: Integers, sizes: Integers) -> Shuffling:
     """`scores` is (gene, motif), each row of `rankings` lists genes from the best down, and `sizes` ascend."""
     members = np.argsort(strata, kind="stable")
     bounds = np.searchsorted(strata[members], np.arange(strata.max() + 2))
@@ -46,16 +46,7 @@ def design_test(scores: NDArray[np.float32], strata: Indices, rankings: Indices,
     first, slots = np.unique(places, return_inverse=True)
     slots, path = np.unique(slots.reshape(places.shape), axis=0, return_inverse=True)
 
-    blocks = -(-scores.shape[1] // WIDTH)
-    # Rows that start on a cache line are summed a third faster.
-    memory = np.zeros(blocks * len(scores) * WIDTH + 16, np.int32)
-    values = memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - 16].reshape(blocks, len(scores), WIDTH)
-    for index, block in enumerate(values):
-        columns = scores[:, index * WIDTH : (index + 1) * WIDTH].astype(np.float64)
-        # The largest power of two that lets no sum overflow.
-        magnitudes = np.abs(columns)
-        most = np.minimum(magnitudes.sum(axis=0), magnitudes.max(axis=0) * sizes[-1])
-        block[:, : columns.shape[1]] = np.rint(np.ldexp(columns, 30 - np.frexp(most)[1]))
+    values = _fixed_point(scores, sizes[-1])
     observed = np.stack([block[rankings].cumsum(axis=1)[:, sizes - 1] for block in values])
     # Rounding, here and to float32 before, must not break a tie such as 0.1 + 0.2 = 0.3.
     thresholds = observed - sizes[:, None] - (np.abs(observed) >> 22)
@@ -72,7 +63,21 @@ def design_test(scores: NDArray[np.float32], strata: Indices, rankings: Indices,
     )
 
 
-def count_as_large(design: Shuffling, draws: int, rng: np.random.Generator) -> Indices:
+def _fixed_point(scores: Floats, most_genes: int) -> NDArray[np.int32]:
+    """As (block, gene, lane). Each motif is scaled by the largest power of two that lets no sum overflow."""
+    shape = (-(-scores.shape[1] // WIDTH), len(scores), WIDTH)
+    # Rows that start on a cache line are summed a third faster.
+    values = aligned(*shape).view(np.int32)
+    values.fill(0)
+    for index, block in enumerate(values):
+        columns = scores[:, index * WIDTH : (index + 1) * WIDTH].astype(np.float64)
+        magnitudes = np.abs(columns)
+        largest_sum = np.minimum(magnitudes.sum(axis=0), magnitudes.max(axis=0) * most_genes)
+        block[:, : columns.shape[1]] = np.rint(np.ldexp(columns, 30 - np.frexp(largest_sum)[1]))
+    return values
+
+
+def count_as_large(design: Shuffling, draws: int, rng: np.random.Generator) -> Integers:
     """How many random sets reach the observed sum, as (ranking, size, motif); motifs are padded to whole blocks."""
     drawn = np.empty((draws, len(design.first)), np.uint32)
     _draw(design.members.copy(), design.first, design.last, rng.random(drawn.shape), drawn)

@@ -3,14 +3,18 @@
 import xarray as xr
 
 from kgica_dask.motifs.tables import LEVEL, headline, top_motifs
+from kgica_dask.motifs.tested import LIST, describe_tested
 from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values, words
+from kgica_dask.report.pages import pathways
 from kgica_dask.report.pages.shared import software
 from kgica_dask.report.plots import enrich as plots
 
 
 def page(result: xr.Dataset) -> Page:
+    if "gene_set" in result.dims:
+        return pathways.page(result)
     summary, rows = result.attrs["summary"], top_motifs(result)
-    scanned, ranked = "frequency" in result, summary["method"] != "list"
+    scanned, ranked = "frequency" in result, summary["method"] != LIST
     table = Table(
         f"All motifs in {count(summary['size'], 'gene')}, the most enriched first",
         [
@@ -79,8 +83,8 @@ def page(result: xr.Dataset) -> Page:
 
 def _methods(result: xr.Dataset) -> list[str]:
     summary = result.attrs["summary"]
-    ranked = summary["method"] != "list"
-    genes = f"the top {summary['size']:,} genes by {summary['method']}" if ranked else count(summary["size"], "gene")
+    ranked = summary["method"] != LIST
+    genes = describe_tested(summary)
     excluded = (ranked or "known" in result.attrs["inputs"]) and not result.attrs["settings"]["keep_known"]
     return [
         f"We tested {count(summary['n_motifs'], 'motif')} for enrichment in the promoters of {genes} [chen2008], "

@@ -20,6 +20,7 @@ from kgica_dask.report.plots.evaluation import (
     roc_curves,
     roc_curves_on_test_list,
 )
+from kgica_dask.report.plots.pathways import enriched_sets, shared_genes
 from kgica_dask.report.plots.profiles import candidate_network, mode_profiles, sample_pca, top_gene_heat_map
 from kgica_dask.report.plots.screen import auc_by_set_size, set_p_values, top_gene_sets
 from kgica_dask.report.plots.timecourse import change_against_evidence, gene_curves, gene_p_values, timecourse_heat_map
@@ -37,6 +38,7 @@ __all__ = [
     "confusion_matrix",
     "convergence",
     "diagnostic_patterns",
+    "enriched_sets",
     "gene_curves",
     "gene_p_values",
     "mean_p_by_size",
@@ -54,6 +56,7 @@ __all__ = [
     "save_figure",
     "selection_frequency",
     "set_p_values",
+    "shared_genes",
     "timecourse_heat_map",
     "top_gene_heat_map",
     "top_gene_sets",

@@ -1,0 +1,171 @@
+"""Gene sets that are enriched in a gene list, in the top genes of a ranking, or in its modes."""
+
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from kgica_dask.analysis import describe
+from kgica_dask.errors import InputError, listing
+from kgica_dask.execution.graph import Graph
+from kgica_dask.expression.prepare import prepare_expression
+from kgica_dask.expression.settings import InputSettings
+from kgica_dask.genes.lists import read_gene_list, read_gene_sets
+from kgica_dask.motifs.collection import Collection, hit_table
+from kgica_dask.motifs.measured import MeasuredGenes
+from kgica_dask.motifs.settings import GeneSetRequest
+from kgica_dask.motifs.tables import LEVEL
+from kgica_dask.motifs.tested import HEADLINE_SIZE, Chooser, Tested, Universe, describe_tested, open_ranking
+from kgica_dask.numeric.arrays import Reals
+from kgica_dask.numeric.pvalues import benjamini_hochberg
+from kgica_dask.storage.variables import Variables
+from kgica_dask.study.profiles import make_profiles
+from kgica_dask.study.settings import DecompositionSettings
+from kgica_dask.wording import logger
+
+log = logger(__name__)
+
+_TEST = "size gene_set"
+VARIABLES = Variables(
+    {
+        "gene_set": ("gene_set", "Name of the set; the most significant at the headline size comes first."),
+        "size": ("size", "The number of top genes in the list."),
+        "set_size": ("gene_set", "Its genes in the background."),
+        "observed": (_TEST, "Genes of the list in the set."),
+        "expected": (_TEST, "The mean of that number over all random lists."),
+        "z": (_TEST, "(observed - expected) / the standard deviation over all random lists; 0 where that is 0."),
+        "p_value": (_TEST, "The exact share of random lists that reach the observed number."),
+        "q_value": (_TEST, "Benjamini-Hochberg over the sets, at one size."),
+        "group": (_TEST, "The best set that says the same; empty for a set that is not significant."),
+        "genes": (_TEST, "The shared genes, in the list's order."),
+    }
+)
+Traits = dict[str, Reals]
+_BASELINES = {"variance": "variance", "expression level": "level"}
+"""The traits that the null is matched on, each with the ranker that scores genes by it."""
+
+
+def enrich_pathways(request: GeneSetRequest) -> xr.Dataset:
+    sets = read_gene_sets(request.gene_sets)
+    ranking = open_ranking(request.genes)
+    if not any(sets.values()):
+        raise InputError("There are no gene sets. A GMT line holds a name, a description and the genes, between tabs.")
+    measured, traits = _measured_genes(request, ranking, sets)
+    if request.null == "matched" and not traits:
+        raise InputError("The matched null needs each gene's level and variance. Give the matrix with --expression.")
+    traits = {} if request.null == "uniform" else measured.by_gene(traits)
+    has_background = any(each is not None for each in (ranking, request.expression, request.background))
+    noun = "a measured gene" if has_background else "a gene of the sets"
+    chooser = Chooser(Universe(measured.names, measured, noun), request)
+    tested = chooser.choose(request.genes, ranking, [HEADLINE_SIZE])
+    collection = Collection(sets, measured, tested.background, traits, request.min_size)
+    notes = chooser.notes + collection.notes
+    for note in notes:
+        log.info("%s", note)
+
+    result = _test_sizes(collection, tested)
+    if ranking is not None and "mode_member" in ranking:
+        members = measured.strongest_probes(ranking["mode_loading"].values * ranking["mode_member"].values)
+        result = result.merge(collection.match_modes(members[:, tested.background]))
+    top = result.isel(size=tested.headline)
+    leaders = top["gene_set"].values[top["group"].values == top["gene_set"].values]
+    summary = {
+        "method": tested.methods[0],
+        "size": tested.sizes[tested.headline],
+        "null": "matched" if traits else "uniform",
+        "matched_on": list(traits),
+        "background": "measured" if has_background else "sets",
+        "n_background": len(tested.background),
+        "n_sets": len(collection.names),
+        "n_significant": np.sum(top["q_value"].values < LEVEL),
+        "n_groups": len(leaders),
+        "top_sets": leaders[:10],
+    }
+    return describe(result, summary=summary, notes=notes)
+
+
+def _measured_genes(
+    request: GeneSetRequest, ranking: xr.Dataset | None, sets: dict[str, list[str]]
+) -> tuple[MeasuredGenes, Traits]:
+    """The genes of the best source that there is, and by row what a list of them may be biased by."""
+    if request.expression is not None:
+        prepared = prepare_expression(request.expression, InputSettings(), id_map=request.id_map)
+        graph = Graph(request.execution)
+        profiles = make_profiles(prepared.values, DecompositionSettings.max_dimensions, request.seed, graph)
+        traits: Traits = {"variance": profiles.variance, "expression level": profiles.level}
+        return MeasuredGenes(prepared.values["gene"], request.id_map), traits
+    if ranking is not None:
+        return MeasuredGenes(ranking["gene"], request.id_map), _ranking_traits(ranking)
+    names = chain.from_iterable(sets.values()) if request.background is None else read_gene_list(request.background)
+    return MeasuredGenes.named(names, request.id_map), {}
+
+
+def _ranking_traits(ranking: xr.Dataset) -> Traits:
+    """A result that was saved without its traits may still hold these two as baselines."""
+    if "trait_value" in ranking:
+        return {name: ranking["trait_value"].sel(trait=name).values for name in _BASELINES if name in ranking["trait"]}
+    scores = ranking["method_score"]
+    return {name: scores.sel(ranker=each).values for name, each in _BASELINES.items() if each in scores["ranker"]}
+
+
+def _test_sizes(collection: Collection, tested: Tested) -> xr.Dataset:
+    tables = []
+    for size in tested.sizes:
+        listed = tested.rankings[0, :size]
+        tests = collection.test(listed)
+        tests["q_value"] = benjamini_hochberg(tests["p_value"].to_numpy())
+        tables.append(collection.explain(listed, tests))
+    order = tables[tested.headline].index
+    tables = [table.loc[order].drop(columns="gene_set") for table in tables]
+    by_test = {name: np.array([table[name].to_numpy() for table in tables]) for name in tables[0]}
+    return VARIABLES.dataset(
+        gene_set=collection.names[order], size=tested.sizes, set_size=collection.sizes[order], **by_test
+    )
+
+
+def gene_set_table(result: xr.Dataset) -> pd.DataFrame:
+    """A row for each size and set: first the headline size, and within a size the most significant set."""
+    tests = result[["p_value", "q_value", "observed", "expected", "z", "set_size", "group", "genes"]]
+    table = tests.to_dataframe(["size", "gene_set"]).reset_index().rename(columns={"observed": "n_shared"})
+    is_other = table["size"] != result.attrs["summary"]["size"]
+    order = np.lexsort((-table["z"], table["p_value"], table["size"], is_other))
+    columns = ["gene_set", "p_value", "q_value", "n_shared", "expected", "z", "set_size", "size", "group", "genes"]
+    return table.iloc[order][columns].reset_index(drop=True)
+
+
+def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
+    tables = {"gene_sets.tsv": gene_set_table(result)}
+    if "hit_mode" in result:
+        tables["mode_gene_sets.tsv"] = hit_table(result)
+    return tables
+
+
+def headline(result: xr.Dataset) -> str:
+    summary = result.attrs["summary"]
+    found = summary["n_significant"]
+    lines = [
+        f"{f'{found:,}' if found else 'None'} of {summary['n_sets']:,} gene sets {'is' if found < 2 else 'are'} "
+        f"enriched (q < {LEVEL}) in {describe_tested(summary)}."
+    ]
+    if found:
+        best = result.sel(size=summary["size"], gene_set=summary["top_sets"][:3])
+        named = (
+            f"{name} ({n} shared)" for name, n in zip(best["gene_set"].values, best["observed"].values, strict=True)
+        )
+        grouped = f" of {summary['n_groups']:,} groups of like sets" if summary["n_groups"] < found else ""
+        lines.append(f"Strongest{grouped}: {listing(named)}.")
+    if "hit_mode" in result and result.sizes["hit"]:
+        firsts = hit_table(result).drop_duplicates("mode")
+        named = (f"{mode} with {name}" for mode, name in zip(firsts["mode"], firsts["gene_set"], strict=True))
+        lines.append(f"The ranking's modes match best: {listing(named)}.")
+    null = (
+        f"matched on {listing(summary['matched_on'])}" if summary["matched_on"] else "not matched on level or variance"
+    )
+    lines.append(f"Compared with all lists of that size from {summary['n_background']:,} genes, {null}.")
+    if summary["background"] == "sets":
+        lines.append(
+            "That background is every gene of the sets, which favours the sets of expressed genes. "
+            "Give the matrix with --expression, or the measured genes with --background."
+        )
+    return "\n".join(lines)
