@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from kgica_dask.execution.graph import Execution as Execution
     from kgica_dask.expression.importing import import_expression as import_expression
     from kgica_dask.expression.source import read_expression as read_expression
+    from kgica_dask.modes.annotated import add_modes as add_modes
+    from kgica_dask.modes.estimator import MultiscaleICA as MultiscaleICA
+    from kgica_dask.modes.find import find_modes as find_modes
     from kgica_dask.motifs.enrich import enrich_gene_sets as enrich_gene_sets
     from kgica_dask.motifs.enrich import enrich_motifs as enrich_motifs
     from kgica_dask.motifs.scan import scan_motifs as scan_motifs
@@ -32,9 +35,12 @@ _PUBLIC = {
     "DiagnosticPatternClassifier": "diagnosis.classifier",
     "Execution": "execution.graph",
     "InputError": "errors",
+    "MultiscaleICA": "modes.estimator",
+    "add_modes": "modes.annotated",
     "analyse_timecourse": "timecourse.analysis",
     "enrich_gene_sets": "motifs.enrich",
     "enrich_motifs": "motifs.enrich",
+    "find_modes": "modes.find",
     "fit_diagnosis": "diagnosis.fit",
     "import_expression": "expression.importing",
     "open_result": "analysis",

@@ -16,6 +16,7 @@ from kgica_dask.numeric.arrays import Integers, Reals
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.storage.variables import Variables
 
+NO_SETS = "There are no gene sets. A GMT line holds a name, a description and the genes, between tabs."
 SIDES = (1, -1)
 ALIKE = 0.5
 """A set says the same as a better one if that holds this share of its shared genes."""
@@ -127,7 +128,7 @@ def _pairs(sets: list[Sequence[str]], measured: MeasuredGenes, background: Integ
     """Each distinct pair of a set and a place in the background."""
     spellings, distinct = pd.factorize(np.array([*chain.from_iterable(sets)], object))
     if not len(distinct):
-        raise InputError("There are no gene sets. A GMT line holds a name, a description and the genes, between tabs.")
+        raise InputError(NO_SETS)
     genes = measured.one_each(distinct.tolist())
     if (genes < 0).all():
         raise InputError(

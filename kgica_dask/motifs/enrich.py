@@ -9,7 +9,9 @@ from kgica_dask.analysis import Analysis
 from kgica_dask.errors import InputError
 from kgica_dask.keywords import keywords_of
 from kgica_dask.motifs import pathways, tables
+from kgica_dask.motifs.mode_motifs import motif_hit_table
 from kgica_dask.motifs.settings import EnrichRequest, GeneSetRequest, MotifRequest
+from kgica_dask.motifs.sites import enrich_sites
 
 Kind = TypeVar("Kind", MotifRequest, GeneSetRequest)
 
@@ -57,9 +59,6 @@ def enrich(request: EnrichRequest) -> xr.Dataset:
         raise InputError("Give either --motifs or --gene-sets. For both, run twice with a folder for each.")
     if request.motifs is None:
         return pathways.enrich_pathways(_narrowed(request, GeneSetRequest, "--gene-sets"))
-    # The scanner's kernels take a moment to load, and gene sets need none of them.
-    from kgica_dask.motifs.sites import enrich_sites
-
     return enrich_sites(_narrowed(request, MotifRequest, "--motifs"))
 
 
@@ -73,7 +72,10 @@ def _narrowed(request: EnrichRequest, kind: type[Kind], option: str) -> Kind:
 
 
 def _files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
-    return pathways.files(result) if "gene_set" in result.dims else tables.files(result)
+    if "gene_set" in result.dims:
+        return pathways.files(result)
+    of_modes = {"mode_motifs.tsv": motif_hit_table(result)} if "motif_hit_mode" in result else {}
+    return tables.files(result) | of_modes
 
 
 def _headline(result: xr.Dataset) -> str:

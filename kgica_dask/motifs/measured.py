@@ -38,13 +38,13 @@ class MeasuredGenes:
         probes = np.bincount(self.gene_of_row)
         return {name: np.bincount(self.gene_of_row, values) / probes for name, values in traits.items()}
 
-    def strongest_probes(self, values: Reals) -> Reals:
+    def strongest_probes(self, values: Reals, gene_of_row: Integers) -> Reals:
         """(any, row) as (any, gene): of a gene's rows, the value furthest from zero."""
         by_gene = np.zeros((len(values), len(self.names)), values.dtype)
         for strongest, row in zip(by_gene, values, strict=True):
-            rows = np.flatnonzero(row)
+            rows = np.flatnonzero((row != 0) & (gene_of_row >= 0))
             rows = rows[np.argsort(-np.abs(row[rows]), kind="stable")]
-            genes, first = np.unique(self.gene_of_row[rows], return_index=True)
+            genes, first = np.unique(gene_of_row[rows], return_index=True)
             strongest[genes] = row[rows[first]]
         return by_gene
 

@@ -12,15 +12,15 @@ from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.expression.settings import InputSettings
 from kgica_dask.genes.lists import read_gene_list, read_gene_sets
-from kgica_dask.motifs.collection import Collection, hit_table
+from kgica_dask.motifs.collection import NO_SETS, Collection, hit_table
 from kgica_dask.motifs.measured import MeasuredGenes
 from kgica_dask.motifs.settings import GeneSetRequest
 from kgica_dask.motifs.tables import LEVEL
-from kgica_dask.motifs.tested import HEADLINE_SIZE, Chooser, Tested, Universe, describe_tested, open_ranking
+from kgica_dask.motifs.tested import HEADLINE_SIZE, Chooser, Tested, Universe, describe_tested, find_rows, open_ranking
 from kgica_dask.numeric.arrays import Reals
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.storage.variables import Variables
-from kgica_dask.study.profiles import make_profiles
+from kgica_dask.study.profiles import Profiles, make_profiles
 from kgica_dask.study.settings import DecompositionSettings
 from kgica_dask.wording import logger
 
@@ -49,8 +49,6 @@ _BASELINES = {"variance": "variance", "expression level": "level"}
 def enrich_pathways(request: GeneSetRequest) -> xr.Dataset:
     sets = read_gene_sets(request.gene_sets)
     ranking = open_ranking(request.genes)
-    if not any(sets.values()):
-        raise InputError("There are no gene sets. A GMT line holds a name, a description and the genes, between tabs.")
     measured, traits = _measured_genes(request, ranking, sets)
     if request.null == "matched" and not traits:
         raise InputError("The matched null needs each gene's level and variance. Give the matrix with --expression.")
@@ -66,7 +64,7 @@ def enrich_pathways(request: GeneSetRequest) -> xr.Dataset:
 
     result = _test_sizes(collection, tested)
     if ranking is not None and "mode_member" in ranking:
-        members = measured.strongest_probes(ranking["mode_loading"].values * ranking["mode_member"].values)
+        members = _mode_members(ranking, measured)
         result = result.merge(collection.match_modes(members[:, tested.background]))
     top = result.isel(size=tested.headline)
     leaders = top["gene_set"].values[top["group"].values == top["gene_set"].values]
@@ -93,12 +91,19 @@ def _measured_genes(
         prepared = prepare_expression(request.expression, InputSettings(), id_map=request.id_map)
         graph = Graph(request.execution)
         profiles = make_profiles(prepared.values, DecompositionSettings.max_dimensions, request.seed, graph)
-        traits: Traits = {"variance": profiles.variance, "expression level": profiles.level}
-        return MeasuredGenes(prepared.values["gene"], request.id_map), traits
+        return MeasuredGenes(prepared.values["gene"], request.id_map), matched_traits(profiles)
     if ranking is not None:
         return MeasuredGenes(ranking["gene"], request.id_map), _ranking_traits(ranking)
-    names = chain.from_iterable(sets.values()) if request.background is None else read_gene_list(request.background)
+    names = set(
+        chain.from_iterable(sets.values()) if request.background is None else read_gene_list(request.background)
+    )
+    if not names:
+        raise InputError(NO_SETS if request.background is None else "Background genes: the list is empty.")
     return MeasuredGenes.named(names, request.id_map), {}
+
+
+def matched_traits(profiles: Profiles) -> Traits:
+    return {"variance": profiles.variance, "expression level": profiles.level}
 
 
 def _ranking_traits(ranking: xr.Dataset) -> Traits:
@@ -107,6 +112,11 @@ def _ranking_traits(ranking: xr.Dataset) -> Traits:
         return {name: ranking["trait_value"].sel(trait=name).values for name in _BASELINES if name in ranking["trait"]}
     scores = ranking["method_score"]
     return {name: scores.sel(ranker=each).values for name, each in _BASELINES.items() if each in scores["ranker"]}
+
+
+def _mode_members(ranking: xr.Dataset, measured: MeasuredGenes) -> Reals:
+    genes = find_rows(measured, ranking["gene"])
+    return measured.strongest_probes(ranking["mode_loading"].values * ranking["mode_member"].values, genes)
 
 
 def _test_sizes(collection: Collection, tested: Tested) -> xr.Dataset:

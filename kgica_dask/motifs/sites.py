@@ -1,5 +1,7 @@
 """Motif enrichment of a gene list, or of the top genes of every method in a rank result."""
 
+from pathlib import PurePath
+
 import numpy as np
 import xarray as xr
 
@@ -9,10 +11,11 @@ from kgica_dask.execution.graph import Graph
 from kgica_dask.genes.lists import GeneSource, read_gene_list
 from kgica_dask.motifs.kernels.scanning import build_scanner, find_sites
 from kgica_dask.motifs.matching import PromoterFinder
+from kgica_dask.motifs.mode_motifs import PromoterTest
 from kgica_dask.motifs.settings import MotifRequest
 from kgica_dask.motifs.significance import compare_with_null, default_permutations, null_strata, open_scores
 from kgica_dask.motifs.tables import LEVEL, fewest_permutations
-from kgica_dask.motifs.tested import Chooser, Universe, open_ranking
+from kgica_dask.motifs.tested import Chooser, Universe, find_rows, open_ranking
 from kgica_dask.motifs.variables import VARIABLES
 from kgica_dask.numeric.arrays import Flags, Integers
 from kgica_dask.storage.locations import name_of
@@ -51,6 +54,10 @@ def enrich_sites(request: MotifRequest) -> xr.Dataset:
     result = result.assign(VARIABLES.dataset(chosen=chosen, mean_p=result["p_value"].values[..., chosen].mean(axis=-1)))
 
     at = sets.headline
+    result = result.assign(_carriers(store, rows[sets.rankings[0, : sets.sizes[at]]]))
+    if ranking is not None and "mode_loading" in ranking:
+        test = PromoterTest(store, find_rows(chooser.universe.finder, ranking["gene"]), rows, null == "matched")
+        result = result.merge(test.match_modes(ranking["mode_loading"].values, permutations, request.seed, graph))
     best = np.argsort(-result["z"].values[0, at], kind="stable")[:TOP_MOTIFS]
     summary = {
         "method": sets.methods[0],
@@ -62,6 +69,7 @@ def enrich_sites(request: MotifRequest) -> xr.Dataset:
         "n_significant": (result["q_value"].values[0, at] < LEVEL).sum(),
         "top_motifs": result["name"].values[best],
     }
+    summary |= _describe_scan(store)
     if "frequency" in store:
         cutoffs = {name: store.attrs["settings"][name] for name in ("core_cutoff", "matrix_cutoff")}
         mapped = np.isin(np.arange(len(chosen)), best) if request.tfs is None else chosen
@@ -69,6 +77,22 @@ def enrich_sites(request: MotifRequest) -> xr.Dataset:
         result = result.assign(frequency=store["frequency"]).assign(_map_sites(store, top, mapped, cutoffs))
         summary |= cutoffs
     return describe(result, summary=summary, notes=notes)
+
+
+def _carriers(store: xr.Dataset, tested: Integers) -> xr.Dataset:
+    """Which of the tested genes have a site of each motif."""
+    symbols, has_site = store["symbol"].values[tested], store["score"].values[tested].T > 0
+    return VARIABLES.dataset(n_carriers=has_site.sum(axis=1), carriers=[", ".join(symbols[each]) for each in has_site])
+
+
+def _describe_scan(store: xr.Dataset) -> dict[str, object]:
+    """What a reader needs to repeat the scan."""
+    inputs = store.attrs.get("inputs", {})
+    library = inputs.get("matrices") or inputs.get("table") or {}
+    described: dict[str, object] = {"motif_library": PurePath(library["source"]).name} if "source" in library else {}
+    if "span" in store:
+        described["promoter_length"] = int(np.median(store["span"].values))
+    return described
 
 
 def _choose_motifs(store: xr.Dataset, tfs: GeneSource, notes: list[str]) -> Flags:

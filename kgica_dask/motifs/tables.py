@@ -6,6 +6,7 @@ import xarray as xr
 
 from kgica_dask.errors import listing
 from kgica_dask.motifs.tested import describe_tested
+from kgica_dask.storage.variables import to_table
 
 LEVEL = 0.05
 _COLUMNS = ["motif", "name", "size", "z", "p_value", "q_value", "method", "observed", "expected"]
@@ -35,6 +36,8 @@ def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
         "enrichment.tsv": enrichment_table(result),
         "mean_p.tsv": result["mean_p"].rename(ranker="method").to_dataframe().reset_index(),
     }
+    if "carriers" in result:
+        tables["carriers.tsv"] = to_table(result, "motif", "name", "n_carriers", genes="carriers")
     if "site_gene" in result:
         gene, motif, start = (result[name].values for name in ("site_gene", "site_motif", "site_start"))
         tables["sites.tsv"] = pd.DataFrame(

@@ -14,7 +14,7 @@ from kgica_dask.analysis import open_result
 from kgica_dask.errors import InputError, listing
 from kgica_dask.genes.lists import GeneSource, read_gene_list
 from kgica_dask.motifs.settings import ListSettings
-from kgica_dask.numeric.arrays import Doubles, Integers
+from kgica_dask.numeric.arrays import Doubles, Integers, Reals
 from kgica_dask.numeric.random import stream
 from kgica_dask.storage.locations import join, name_of
 from kgica_dask.storage.store import read_record
@@ -86,6 +86,24 @@ def describe_tested(summary: dict[str, Any]) -> str:
     return phrases.get(method, f"the top {size:,} {genes} by {method}")
 
 
+def find_rows(finder: Finder, genes: xr.DataArray) -> Integers:
+    """For the coordinate `gene` of a matrix or a result: each row's gene, by its id or else by its symbol."""
+    ids = genes.values
+    symbols = genes["symbol"].values if "symbol" in genes.coords else ids
+    rows = finder.one_each(ids)
+    untried = (rows < 0) & (symbols != ids) & (symbols != "")
+    rows[untried] = finder.one_each(symbols[untried])
+    return rows
+
+
+def best_of_probes(by_row: Reals, gene_of_row: Integers, n_genes: int) -> Doubles:
+    """(any, row) as (any, gene): a gene has the highest score of its rows, and -inf without one."""
+    found, by_gene = gene_of_row >= 0, np.full((len(by_row), n_genes), -np.inf)
+    for best, scores in zip(by_gene, by_row, strict=True):
+        np.fmax.at(best, gene_of_row[found], scores[found])
+    return by_gene
+
+
 class Chooser:
     """Matches a rank result or a gene list to a universe, and notes what became of the names."""
 
@@ -127,12 +145,9 @@ class Chooser:
         return _Scored([LIST], score, np.unique(measured[measured >= 0]), listed[:0])
 
     def _ranked(self, result: xr.Dataset, source: str) -> _Scored:
-        """A gene has the best score of its probes."""
         finder, ids = self.universe.finder, result["gene"].values
-        symbols = result["symbol"].values if "symbol" in result.variables else ids
-        rows = finder.one_each(ids)
-        untried = (rows < 0) & (symbols != ids)
-        rows[untried] = finder.one_each(symbols[untried])
+        symbols = result["symbol"].values if "symbol" in result.coords else ids
+        rows = find_rows(finder, result["gene"])
         if not (found := rows >= 0).all():
             self._report(ids, rows, "Ranked rows", source)
 
@@ -143,9 +158,7 @@ class Chooser:
             if not result["shortlisted"].any():
                 raise InputError(f"The shortlist of {source} is empty. Without --shortlist, its top genes are tested.")
             methods, by_row = [SHORTLIST], np.where(result["shortlisted"].values, by_row[:1], -np.inf)
-        score = np.full((len(methods), len(self.universe.ids)), -np.inf)
-        for best, values in zip(score, by_row, strict=True):
-            np.fmax.at(best, rows[found], values[found])
+        score = best_of_probes(by_row, rows, len(self.universe.ids))
         is_known = result["known"].values.astype(bool)
         known = finder.every([*ids[is_known], *symbols[is_known]])
         return _Scored(methods, score, np.unique(rows[found]), np.array(known, np.intp))

@@ -22,6 +22,8 @@ _DECLARED = {
     "z": (_TEST, "(observed - expected) / the standard deviation over all random sets; 0 where that is 0."),
     "p_value": (_TEST, "(b + 1) / (B + 1), where b of B random sets reach the observed sum (Eq. 7)."),
     "q_value": (_TEST, "Benjamini-Hochberg over the motifs of one method and size."),
+    "n_carriers": ("motif", "Genes with a site, among those of the main method at the headline size."),
+    "carriers": ("motif", "Their symbols, in the order of the ranking."),
     "chosen": ("motif", "Whether the motif counts in mean_p."),
     "mean_p": ("ranker size", "The mean p-value of the chosen motifs (Fig. 13 of the paper)."),
     "mapped": ("motif", "Whether the motif's sites are listed."),

@@ -8,6 +8,7 @@ from kgica_dask.analysis import Analysis, describe
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import prepare_expression
+from kgica_dask.expression.sparse import check_fits_dense
 from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Doubles
 from kgica_dask.numeric.pvalues import benjamini_hochberg
@@ -50,13 +51,16 @@ def analyse(request: TimecourseRequest) -> xr.Dataset:
     if request.independent and request.individual:
         raise InputError("Give either --individual or --independent, not both.")
     prepared = prepare_expression(request.expression, request, id_map=request.id_map, dtype=np.float64)
+    check_fits_dense(prepared.values, "A time course")
     sheet = read_sheet(request.samples, prepared.values["sample"].values)
     described = describe_samples(sheet, request.time, request.group, request.individual)
     samples, notes = usable_samples(described, request.groups)
+    steps = [*prepared.steps, *notes]
     columns = sheet.index.get_indexer(samples.index)
     values = np.ascontiguousarray(prepared.values[:, columns], np.float64)
     # Quantile normalisation leaves no counts to go back to, and evens out depth in its own way.
-    sizes = None if request.quantile or prepared.library_sizes is None else prepared.library_sizes[columns]
+    sizes = prepared.library_sizes if prepared.scale == "counts" and not request.quantile else None
+    sizes = None if sizes is None else sizes[columns]
     tested_values = values if sizes is None else at_equal_depth(values, sizes)
 
     individual = request.individual
@@ -120,7 +124,7 @@ def analyse(request: TimecourseRequest) -> xr.Dataset:
         "dimension": max(design.dimensions.values()),
         "dimension_by_group": design.dimensions,
     }
-    return describe(result, summary=summary, notes=prepared.notes + notes)
+    return describe(result, summary=summary, notes=prepared.notes + notes, steps=steps)
 
 
 def _p_values(

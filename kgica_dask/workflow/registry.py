@@ -12,6 +12,7 @@ MODULES = {
     "rank": "ranking.rank",
     "screen": "ranking.screen",
     "enrich": "motifs.enrich",
+    "modes": "modes.find",
     "timecourse": "timecourse.analysis",
     "diagnose": "diagnosis.fit",
     "predict": "diagnosis.predict",

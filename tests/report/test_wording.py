@@ -67,12 +67,12 @@ def test_the_heat_map_keeps_a_level_that_the_model_goes_by():
         assert drawn[:, :10].max() < 0 < drawn[:, 10:].min()
 
 
-def test_a_time_course_names_genes_without_symbols_and_unused_individuals():
+def test_a_time_course_names_genes_without_symbols_and_the_individuals_that_it_found():
     values, sheet = simulate_timecourse(60, groups=("a", "b"), responders=3)
     id_map = values.index[3:].to_frame(index=False).assign(symbol=lambda table: table["gene"].str.upper())
     options = {"time": "time", "group": "group", "bootstraps": 100}
     result = kgica_dask.analyse_timecourse(values, sheet, id_map=id_map, **options)
     assert timecourse.page(result).answer[1].startswith("The clearest: gene0000")
-    assert "individual='individual'" in " ".join(result.notes)
+    assert "The column 'individual' marks repeated measures" in " ".join(result.notes)
     paired = kgica_dask.analyse_timecourse(values, sheet, individual="individual", **options)
-    assert "--individual" not in " ".join(paired.notes)
+    assert "marks repeated measures" not in " ".join(paired.notes)

@@ -1,10 +1,14 @@
 """The report of `kgica enrich`."""
 
+from typing import Any
+
+import pandas as pd
 import xarray as xr
 
+from kgica_dask.motifs.mode_motifs import motif_hit_table
 from kgica_dask.motifs.tables import LEVEL, headline, top_motifs
 from kgica_dask.motifs.tested import LIST, describe_tested
-from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values, words
+from kgica_dask.report.content import Column, Page, Plot, Section, Table, count, numbers, p_values, words
 from kgica_dask.report.pages import pathways
 from kgica_dask.report.pages.shared import software
 from kgica_dask.report.plots import enrich as plots
@@ -25,6 +29,7 @@ def page(result: xr.Dataset) -> Page:
             numbers("z", rows["z"], ".1f"),
             p_values("p", rows["p_value"]),
             p_values("q", rows["q_value"], "the false discovery rate."),
+            *_carriers(result, rows),
         ],
         "enrichment.tsv also has every other method and set size." if ranked else "The same is in enrichment.tsv.",
         searchable=True,
@@ -76,9 +81,42 @@ def page(result: xr.Dataset) -> Page:
             Section("Motifs", [logos, table] if scanned else [table]),
             Section("Evidence", evidence),
             Section("Promoters", [promoters] * scanned),
+            Section("Modes", [mode_motifs(result)] if result.sizes.get("motif_hit") else []),
         ],
         _methods(result),
     )
+
+
+def mode_motifs(result: xr.Dataset) -> Table:
+    hits = motif_hit_table(result)
+    return Table(
+        "The motifs of each mode",
+        [
+            numbers("Mode", hits["mode"], ".0f"),
+            words("Factor", hits["name"]),
+            words("Matrix", hits["motif"]),
+            numbers("z", hits["z"], ".1f", "in the promoters of the genes with the highest loadings."),
+            p_values("q", hits["q_value"], "the false discovery rate within the mode."),
+        ],
+        f"Only motifs with q < {LEVEL} are listed. The same table is in mode_motifs.tsv.",
+        searchable=True,
+    )
+
+
+def _carriers(result: xr.Dataset, rows: pd.DataFrame) -> list[Column]:
+    if "carriers" not in result:
+        return []
+    carriers = result[["carriers", "n_carriers"]].sel(motif=rows["motif"].to_numpy())
+    return [
+        numbers("With a site", carriers["n_carriers"].values, ",.0f", "tested genes whose promoter has one."),
+        words("Genes", [*map(pathways.first_genes, carriers["carriers"].values)], "carriers.tsv lists them all."),
+    ]
+
+
+def _scan(summary: dict[str, Any]) -> str:
+    library = f"The motifs came from {summary['motif_library']}." if "motif_library" in summary else ""
+    length = f"The median promoter had {summary['promoter_length']:,} bases." if "promoter_length" in summary else ""
+    return f"{library} {length}".strip()
 
 
 def _methods(result: xr.Dataset) -> list[str]:
@@ -89,6 +127,7 @@ def _methods(result: xr.Dataset) -> list[str]:
     return [
         f"We tested {count(summary['n_motifs'], 'motif')} for enrichment in the promoters of {genes} [chen2008], "
         f"{software(result)}.",
+        _scan(summary),
         f"Both strands were scanned with MATCH-style scores [kel2003]. A site needed a core similarity of "
         f"{summary['core_cutoff']:g} and a matrix similarity of {summary['matrix_cutoff']:g}, and a gene's score was "
         "the sum over its sites of the mean of the two."

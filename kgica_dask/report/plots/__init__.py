@@ -20,6 +20,7 @@ from kgica_dask.report.plots.evaluation import (
     roc_curves,
     roc_curves_on_test_list,
 )
+from kgica_dask.report.plots.modes import activity_by_annotation, mode_activities, mode_associations, top_members
 from kgica_dask.report.plots.pathways import enriched_sets, shared_genes
 from kgica_dask.report.plots.profiles import candidate_network, mode_profiles, sample_pca, top_gene_heat_map
 from kgica_dask.report.plots.screen import auc_by_set_size, set_p_values, top_gene_sets
@@ -28,6 +29,7 @@ from kgica_dask.report.style import save_figure
 
 __all__ = [
     "accuracy_by_size",
+    "activity_by_annotation",
     "auc_by_clusters",
     "auc_by_method",
     "auc_by_set_size",
@@ -42,6 +44,8 @@ __all__ = [
     "gene_curves",
     "gene_p_values",
     "mean_p_by_size",
+    "mode_activities",
+    "mode_associations",
     "mode_profiles",
     "motif_logos",
     "motif_scores",
@@ -60,5 +64,6 @@ __all__ = [
     "timecourse_heat_map",
     "top_gene_heat_map",
     "top_gene_sets",
+    "top_members",
     "z_by_size",
 ]

@@ -116,7 +116,14 @@ def name_groups(axes: Axes, groups: Array) -> None:
             axes.text(centre, 1.01, label(name, room), transform=axes.get_xaxis_transform(), ha="center", va="bottom")
 
 
-def heat_map(values: Array, rows: Sequence[object], columns: Sequence[object], groups: Array, x: str) -> Figure:
+def heat_map(
+    values: Array,
+    rows: Sequence[object],
+    columns: Sequence[object],
+    groups: Array,
+    x: str,
+    unit: str = "SD from gene's mean",
+) -> Figure:
     """Standardised genes by samples. The columns of a group must be adjacent."""
     names = [label(each) for each in rows]
     shown, margin = column_labels(columns, np.arange(len(columns)))
@@ -135,7 +142,7 @@ def heat_map(values: Array, rows: Sequence[object], columns: Sequence[object], g
     key.imshow(
         np.linspace(2.5, -2.5, 64)[:, None], image.cmap, extent=(0, 1, -2.5, 2.5), aspect="auto", interpolation="none"
     )
-    key.set(xticks=[], yticks=[-2, 0, 2], ylabel="SD from gene's mean", frame_on=False)
+    key.set(xticks=[], yticks=[-2, 0, 2], ylabel=unit, frame_on=False)
     key.yaxis.tick_right()
     key.yaxis.set_label_position("right")
     return figure

@@ -1,0 +1,18 @@
+"""kgica modes"""
+
+import typer
+
+from kgica_dask.cli.options import Out, RunOptions, with_options
+from kgica_dask.cli.running import run_command
+from kgica_dask.modes.settings import ModesRequest
+
+app = typer.Typer()
+
+
+@app.command()
+@with_options
+def modes(request: ModesRequest, out: Out, run: RunOptions) -> None:
+    """Find a matrix's stable modes, and what each follows and matches. It needs no known genes."""
+    from kgica_dask.modes.find import ANALYSIS
+
+    run_command(ANALYSIS, request, out, run)

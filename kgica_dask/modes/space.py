@@ -1,0 +1,46 @@
+"""A mode of one cluster, extended to all genes.
+
+A decomposition gives a mode as a pattern over samples. In whitened space that is a direction: a gene's loading is its
+place along it, and the cosine of two directions is the correlation of their loadings.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kgica_dask.numeric.arrays import Floats
+from kgica_dask.study.kernels.fastica import RANK_TOLERANCE
+from kgica_dask.study.profiles import unit_length
+
+DAMPING = 1
+"""Axes with less than this many times the median variance are mostly noise, and count for less in a loading."""
+
+
+@dataclass(frozen=True)
+class Space:
+    genes: Floats
+    """(gene, axis), with mean 0 and variance 1 on each axis."""
+    axes: Floats
+    """(axis, dimension): the principal axes of the profiles."""
+    variances: Floats
+
+    @classmethod
+    def of(cls, x: Floats) -> "Space":
+        centred = x - x.mean(axis=0, dtype=np.float64).astype(np.float32)
+        variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(x))
+        kept = variances > RANK_TOLERANCE * variances[-1]
+        whitening = (axes[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
+        return cls(centred @ whitening, axes[:, kept].T.astype(np.float32), variances[kept].astype(np.float32))
+
+    def directions(self, patterns: Floats) -> Floats:
+        """For (mode, dimension): the direction that tells each pattern best from the rest of the variation."""
+        floor = DAMPING * np.median(self.variances)
+        return unit_length(patterns @ self.axes.T * (np.sqrt(self.variances) / (self.variances + floor)))
+
+    def loadings(self, directions: Floats) -> Floats:
+        """(mode, gene), with mean 0 and variance 1."""
+        return directions @ self.genes.T
+
+    def activities(self, directions: Floats) -> Floats:
+        """(mode, dimension): the slope of the genes' centred values on their loadings."""
+        return directions * np.sqrt(self.variances) @ self.axes
