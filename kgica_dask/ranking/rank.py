@@ -23,6 +23,7 @@ from kgica_dask.ranking.result import (
     headline_figures,
 )
 from kgica_dask.ranking.settings import RankRequest
+from kgica_dask.ranking.shown import describe_profiles
 from kgica_dask.study.study import Study
 from kgica_dask.study.traits import with_traits
 
@@ -76,7 +77,8 @@ def rank(request: RankRequest) -> xr.Dataset:
     changes = xr.Dataset() if effects is None else effects
     result = combine([genes, describe_traits(study), changes, samples, course.samples, ranking, *checked])
     follows, annotated = describe_follows(adjusted, design, result)
-    result = combine([result, annotated])
+    grouping = [design.contrast.column, *follows.shares] if design.contrast else list(follows.shares)
+    result = combine([result, annotated, describe_profiles(adjusted, study.profiles, design, pool["rows"], grouping)])
 
     summary = headline_figures(result, pool, design.contrast.label if design.contrast else None)
     summary["n_samples"] = result.sizes["sample"]

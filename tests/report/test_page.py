@@ -78,7 +78,7 @@ def test_plots_are_public_and_nothing_is_cut_off(results, name):
 
 
 def test_table_holds_every_gene_in_order(results, pages):
-    ranks, genes, *_ = first_table(pages["rank"])
+    ranks, genes, *_ = first_table(pages["rank"].partition("All genes, best first")[2])
     assert genes == list(results["rank"].sortby("rank").gene.values)
     assert ranks == [str(rank) for rank in range(1, 601)]
 

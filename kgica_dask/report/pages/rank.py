@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.errors import listing
-from kgica_dask.ranking.output import interval_text
+from kgica_dask.ranking.output import interval_text, ranking_table
 from kgica_dask.ranking.ranker import rankers
 from kgica_dask.ranking.verdict import candidates_sentence, findings, misfit_sentence, verdict_of
 from kgica_dask.report.content import Page, Plot, Section, Table, count, percent
@@ -125,9 +125,10 @@ def page(result: xr.Dataset) -> Page:
             absent.add("similar_gene")
         return [plot for name, plot in plots if name in result and name not in absent]
 
+    ranking = ranking_table(result)
     sections = [
-        Section("Shortlist", [*shortlist_tables(result)]),
-        Section("Candidates", [genes_table(result)]),
+        Section("Shortlist", [*shortlist_tables(result, ranking)]),
+        Section("Candidates", [genes_table(result, ranking)]),
         Section("How good is the ranking?", [*drawable(_QUALITY), methods_table(result)] if has_auc else []),
         Section("Patterns", drawable(_PATTERNS)),
         Section("Checks", [*drawable(_FITTING), matches_table(result)]),

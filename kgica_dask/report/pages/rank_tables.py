@@ -16,10 +16,13 @@ from kgica_dask.ranking.output import (
     shortlist_table,
 )
 from kgica_dask.ranking.ranker import rankers
-from kgica_dask.report.content import Column, Table, numbers, p_values, words
+from kgica_dask.report.content import Column, Table, count, numbers, p_values, words
+from kgica_dask.report.pages.details import SUPPORTED_SHARE, is_supported, ranking_details
 from kgica_dask.report.pages.shared import gene_columns
 
-SHOWN = 25
+_SCORES = {
+    "consensus": "likeness to the known genes. Near 0 is no more than to any gene; -10 marks one that never varies."
+}
 _STATUSES = {
     "ambiguous": "ambiguous: could be several genes",
     "filtered": "filtered out of the matrix",
@@ -28,22 +31,26 @@ _STATUSES = {
 }
 
 
-def shortlist_tables(result: xr.Dataset) -> list[Table]:
-    """The start of the shortlist, and the list's parts if it has several."""
+def shortlist_tables(result: xr.Dataset, ranking: pd.DataFrame | None = None) -> list[Table]:
+    """The shortlist, and the list's parts if it has several."""
     summary, tables = result.attrs["summary"], []
     if summary.get("n_shortlist"):
-        rows = shortlist_table(result, ranking_table(result)).head(SHOWN)
+        rows = shortlist_table(result, ranking_table(result) if ranking is None else ranking)
         columns = [numbers("Rank", rows["rank"], ".0f"), *gene_columns(rows), *_shortlist_columns(rows)]
         columns.append(_most_like(rows))
-        title = "The shortlist" if len(rows) == summary["n_shortlist"] else f"The shortlist's first {len(rows)}"
-        tables.append(Table(title, columns, "All of it is in shortlist.tsv, and marked in the table of all genes."))
+        caption = "Click a gene to see why it is here. The same table is in shortlist.tsv."
+        if "direction" not in rows:
+            caption += " A run with --contrast adds each gene's direction and fold change."
+        tables.append(Table(f"The shortlist: {count(len(rows), 'gene')}", columns, caption, searchable=True))
     if summary.get("n_parts", 1) > 1:
         tables.append(_parts_table(result))
     return tables
 
 
-def genes_table(result: xr.Dataset) -> Table:
-    rows = ranking_table(result)
+def genes_table(result: xr.Dataset, ranking: pd.DataFrame | None = None) -> Table:
+    rows = ranking_table(result) if ranking is None else ranking
+    order, supported = ranking_order(result), is_supported(rows)
+    rows = rows.assign(similar_known=rows["similar_known"].where(supported, "")) if "similar_known" in rows else rows
     is_split = result.attrs["summary"].get("n_parts", 1) > 1
     misfit = not is_split and rows.get("misfit", False)
     known = np.where(rows["known"], np.where(misfit, "yes, but unlike the rest", "yes"), "")
@@ -51,10 +58,10 @@ def genes_table(result: xr.Dataset) -> Table:
         numbers("Rank", rows["rank"], ".0f"),
         *gene_columns(rows),
         words("Known", known),
-        numbers("Score", rows["score"], "#.3g"),
+        numbers("Score", rows["score"], "#.3g", _SCORES.get(result.attrs["summary"]["method"], "larger is better.")),
     ]
     if result.attrs["summary"].get("n_shortlist"):
-        columns.append(words("Shortlist", np.where(result["shortlisted"].values[ranking_order(result)], "yes", "")))
+        columns.append(words("Shortlist", np.where(result["shortlisted"].values[order], "yes", "")))
     columns += _shortlist_columns(rows)
     if "in_test" in rows:
         columns.append(words("In test list", np.where(rows["in_test"], "yes", "")))
@@ -66,14 +73,20 @@ def genes_table(result: xr.Dataset) -> Table:
         columns.append(numbers("In top 100", rows["top_frequency"], ".0%", "how often in those resamples."))
     if "main_mode" in rows:
         signs = np.where(rows["mode_sign"] < 0, " inverted", "").astype(object)
-        modes = np.where(rows["main_mode"] > 0, rows["main_mode"].astype(str).to_numpy(object) + signs, "")
-        columns.append(Column("Mode", modes.tolist(), True, "the pattern, drawn below, that the gene follows most."))
+        modes = np.where(
+            supported & (rows["main_mode"] > 0), rows["main_mode"].astype(str).to_numpy(object) + signs, ""
+        )
+        meaning = "the pattern, drawn below, that the gene follows most; inverted if it falls where the pattern rises."
+        columns.append(Column("Mode", modes.tolist(), True, meaning))
     elif "cluster" in rows:
         columns.append(numbers("Mode", rows["cluster"], ".0f", "its cluster's pattern, drawn below."))
     if "similar_known" in rows:
         columns.append(_most_like(rows))
-    caption = "The same table is in ranking.tsv."
-    return Table("All genes, best first", columns, caption, searchable=True, hide=("Hide known genes", "Known"))
+    caption = "Click a gene to see its profile and why it ranks there. The same table is in ranking.tsv."
+    if "similar_known" in rows:
+        caption += f" Likenesses are shown for the top {SUPPORTED_SHARE:.0%} only: further down they are chance."
+    details = ranking_details(result, rows, order)
+    return Table("All genes, best first", columns, caption, True, ("Hide known genes", "Known"), details)
 
 
 def _shortlist_columns(rows: pd.DataFrame) -> list[Column]:
@@ -87,6 +100,7 @@ def _shortlist_columns(rows: pd.DataFrame) -> list[Column]:
         meaning = "how many times as dense known genes are around its place as in the genome."
         columns.append(numbers("Lift", rows["lift"], ".1f", meaning))
     if "log_fold_change" in rows:
+        columns.append(words("Direction", rows["direction"]))
         columns.append(numbers("Log2 change", rows["log_fold_change"], "+.2f", "in the contrast."))
         columns.append(p_values("Contrast q", rows["contrast_q"]))
     return columns

@@ -1,9 +1,11 @@
 """The report of `kgica timecourse`."""
 
+import numpy as np
 import xarray as xr
 
 from kgica_dask.errors import listing
-from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values, percent
+from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, p_values, percent, words
+from kgica_dask.report.pages.details import course_directions, timecourse_details
 from kgica_dask.report.pages.shared import gene_columns, preparation, software
 from kgica_dask.report.plots import timecourse as plots
 from kgica_dask.timecourse.analysis import ANALYSIS, timecourse_table
@@ -14,6 +16,8 @@ def page(result: xr.Dataset) -> Page:
     summary = result.attrs["summary"]
     between = summary["test"] == "between"
     table = timecourse_table(result)
+    order = np.argsort(result["rank"].values)
+    direction = course_directions(result, order)
     change = "the widest gap between the groups' curves" if between else "the range of the fitted curve"
     genes = Table(
         "All genes, the clearest first",
@@ -21,6 +25,7 @@ def page(result: xr.Dataset) -> Page:
             numbers("Rank", range(1, len(table) + 1), ".0f"),
             *gene_columns(table),
             numbers("Change", table["change"], ".2f", f"{change}; on the log2 scale, 1 is twofold."),
+            words("Direction", direction, "at the widest gap." if between else "from the first time, at its furthest."),
             numbers(
                 "Statistic", table["statistic"].where(table["tested"]), ".2f", "explained over residual variation."
             ),
@@ -28,8 +33,9 @@ def page(result: xr.Dataset) -> Page:
             p_values("q", table["q_value"], "the share of false discoveries expected down to this gene."),
             p_values("Strict q", table["q_bh"], "the Benjamini-Hochberg value, q_bh."),
         ],
-        "The same table is in timecourse.tsv.",
+        "Click a gene to see its curves. The figures are also in timecourse.tsv.",
         searchable=True,
+        details=timecourse_details(result, order, direction),
     )
     profiles = [
         Plot(plots.gene_curves, "The top genes over time", "Points are samples, and lines are the fitted curves."),

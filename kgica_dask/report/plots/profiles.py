@@ -1,5 +1,7 @@
 """Plots of a ranking's genes, modes and samples."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -16,6 +18,7 @@ from kgica_dask.report.plots.shared import (
     name_groups,
     runs,
     similar_order,
+    thinned,
 )
 from kgica_dask.report.style import (
     BLUE,
@@ -34,18 +37,21 @@ from kgica_dask.report.style import (
 )
 from kgica_dask.storage.variables import gene_names
 
+MOST_COLUMNS = 200
+
 
 @plot
 def top_gene_heat_map(result: xr.Dataset, genes: int = 40) -> Figure:
     """The top genes over samples; a star marks a known gene. A result holds the profiles of the top 50."""
-    top = similar_order(result["top_profile"].values[:genes])
+    axis = _sample_axis(result)
+    profiles = axis.columns(result["top_profile"].values[:genes])
+    top = similar_order(profiles)
     rows = np.argsort(result["rank"].values)[top]
-    order, columns, groups, axis = _sample_axis(result)
     names = [
         "* " * bool(result["known"].values[row]) + name
         for row, name in zip(rows, gene_names(result)[rows], strict=True)
     ]
-    return heat_map(result["top_profile"].values[top][:, order], names, columns, groups, axis)
+    return heat_map(profiles[top], names, axis.labels, axis.groups, axis.name)
 
 
 @plot
@@ -86,26 +92,26 @@ def mode_profiles(result: xr.Dataset, modes: int = 5) -> Figure:
     """The heaviest modes over samples, or over time in each group."""
     weights, stability = result["mode_weight"].values[:modes], result["mode_stability"].values
     shown = range(max(1, int(np.count_nonzero(weights))))
-    order, columns, groups, axis = _sample_axis(result)
-    times = result["sample_time"].values[order] if "sample_time" in result else np.full(len(order), np.nan)
+    axis = _sample_axis(result)
+    groups, times, profiles = axis.groups, axis.times, axis.columns(result["mode_profile"].values)
     # Each group has room for its samples, and its own clock within that room.
-    places, courses = np.arange(len(order), dtype=float), []
+    places, courses = np.arange(len(groups), dtype=float), []
     for _, start, end in runs(groups):
         timed = start + np.flatnonzero(np.isfinite(times[start:end]))
         if len(timed) and np.ptp(times[timed]):
             places[timed] = np.interp(times[timed], times[timed[[0, -1]]], timed[[0, -1]])
             courses.append(timed)
-    ticks, margin = column_labels(columns, places)
+    ticks, margin = column_labels(axis.labels, places)
     figure = canvas(FULL, 0.62 * len(shown) + 0.3, left=1.15, top=0.26, bottom=margin + 0.22)
-    axes = figure.add_subplot(xlim=(-0.5, len(order) - 0.5), ylim=(len(shown) - 0.5, -0.5), xticks=[], yticks=[])
-    axes.hlines(shown, -0.5, len(order) - 0.5, color=PALE, linewidth=0.6)
+    axes = figure.add_subplot(xlim=(-0.5, len(groups) - 0.5), ylim=(len(shown) - 0.5, -0.5), xticks=[], yticks=[])
+    axes.hlines(shown, -0.5, len(groups) - 0.5, color=PALE, linewidth=0.6)
     for mode in shown:
-        profile = result["mode_profile"].values[mode, order]
+        profile = profiles[mode]
         heights = mode - 0.44 * profile / max(np.abs(profile).max(), 1e-30)
         if courses:
             axes.plot(places, heights, "o", color=BLUE, markersize=2.5)
         else:  # Lines would suggest an order that samples need not have.
-            axes.vlines(places, mode, heights, color=BLUE, linewidth=min(24, max(0.5, 460 / len(order))))
+            axes.vlines(places, mode, heights, color=BLUE, linewidth=min(24, max(0.5, 460 / len(groups))))
         for timed in courses:
             steps, step = np.unique(places[timed], return_inverse=True)
             axes.plot(steps, np.bincount(step, heights[timed]) / np.bincount(step), color=BLUE)
@@ -115,7 +121,7 @@ def mode_profiles(result: xr.Dataset, modes: int = 5) -> Figure:
     name_groups(axes, groups)
     for _, start, _ in runs(groups)[1:]:
         axes.axvline(start - 0.5, color=GREY, linewidth=0.8)
-    figure.supxlabel(axis, size="medium", y=0.04 / figure.get_figheight())
+    figure.supxlabel(axis.name, size="medium", y=0.04 / figure.get_figheight())
     return figure
 
 
@@ -123,17 +129,18 @@ def mode_profiles(result: xr.Dataset, modes: int = 5) -> Figure:
 def sample_pca(result: xr.Dataset) -> Figure:
     """Samples on their first two principal components."""
     points, shares = result["sample_pc"].values, result["pc_variance"].values
-    groups = result["sample_group"].values if "sample_group" in result else np.full(len(points), "", object)
+    groups = _groups(result)
     names = list(dict.fromkeys(groups)) if 1 < len(set(groups)) <= 9 else []
     styles = [series(number, linestyle="") for number in range(len(names))]
     legend = [(label(name or "No group"), style) for name, style in zip(names, styles, strict=True)]
     figure, axes = chart(*(f"PC{at + 1} ({shares[at]:.0%} of variance)" for at in (0, 1)), left=0.7, legend=legend)
     for name, style in zip(names, styles, strict=True):
-        axes.plot(*points[groups == name].T, **style)
+        axes.plot(*thinned(*points[groups == name].T, cells=30), **style)
     if not legend:
-        axes.plot(*points.T, "o", color=BLUE)
+        axes.plot(*thinned(*points.T, cells=40), "o", color=BLUE)
     axes.margins(0.1)
-    _name_outer_points(axes, points, result["sample"].values)
+    if len(points) <= MOST_COLUMNS:
+        _name_outer_points(axes, points, _titles(result))
     return figure
 
 
@@ -166,12 +173,43 @@ def _spread(heights: Array) -> Array:
     return spaced
 
 
-def _sample_axis(result: xr.Dataset) -> tuple[Array, list[str], Array, str]:
-    """The samples' order, labels and groups, and the axis's name."""
-    names = result["sample"].values
-    if "sample_time" not in result:
-        return np.arange(len(names)), names.tolist(), np.full(len(names), "", object), "Sample"
-    times, groups = result["sample_time"].values, result["sample_group"].values
-    order = np.lexsort((times, pd.factorize(groups)[0]))
-    columns = [f"{times[at]:g}" if np.isfinite(times[at]) else names[at] for at in order]
-    return order, columns, groups[order], label(result.attrs["settings"]["time"] or "time")
+class _SampleAxis(NamedTuple):
+    """Samples in order of group and time. Where there are too many to draw, neighbours share a column."""
+
+    order: Array
+    starts: Array
+    """Each column's first place in `order`."""
+    labels: list[str]
+    groups: Array
+    times: Array
+    name: str
+
+    def columns(self, values: Array) -> Array:
+        """From (row, sample) to (row, column)."""
+        sums = np.add.reduceat(values[:, self.order], self.starts, axis=1)
+        means: Array = sums / np.diff(self.starts, append=len(self.order))
+        return means
+
+
+def _sample_axis(result: xr.Dataset) -> _SampleAxis:
+    titles, groups = _titles(result), _groups(result)
+    times = result["sample_time"].values if "sample_time" in result else np.full(len(titles), np.nan)
+    name = label(result.attrs["settings"]["time"] or "time") if "sample_time" in result else "Sample"
+    codes = pd.factorize(groups)[0]
+    if len(titles) <= MOST_COLUMNS:
+        order = np.lexsort((times, codes))
+        labels = [f"{times[at]:g}" if np.isfinite(times[at]) else titles[at] for at in order]
+        return _SampleAxis(order, np.arange(len(order)), labels, groups[order], times[order], name)
+    order = np.lexsort((result["top_profile"].values.mean(axis=0), codes))
+    even = np.linspace(0, len(order), MOST_COLUMNS, endpoint=False).astype(int)
+    starts = np.union1d(even, [start for _, start, _ in runs(groups[order])])
+    name = f"Means of {len(order):,} samples, in order of the top genes' level"
+    return _SampleAxis(order, starts, [""] * len(starts), groups[order][starts], np.full(len(starts), np.nan), name)
+
+
+def _titles(result: xr.Dataset) -> Array:
+    return result["sample_title" if "sample_title" in result else "sample"].values
+
+
+def _groups(result: xr.Dataset) -> Array:
+    return result["sample_group"].values if "sample_group" in result else np.full(result.sizes["sample"], "", object)
