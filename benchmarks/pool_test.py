@@ -1,6 +1,6 @@
 """How often the pool test calls lists that share nothing but a technical trait.
 
-    python -m benchmarks.pool_test [SEED]
+    python -m benchmarks.pool_test [MATRICES]
 
 Each matrix is noise, 4,000 genes by 24 samples. A gene's chance of being listed depends on its traits alone.
 """
@@ -80,12 +80,13 @@ def false_calls(condition: Condition, rng: np.random.Generator, n_lists: int = N
     return float(result["auc"].mean()), float((result["p_value"] < 0.05).mean())
 
 
-def main(seed: str = "0") -> None:
-    header(f"{N_LISTS} lists on noise that favour", "Mean AUC", "Share with p < 0.05")
+def main(matrices: str = "5") -> None:
+    """The share of 200 lists has a standard error of 1.5 points, so each condition gets several matrices."""
+    header(f"{N_LISTS} lists on each matrix that favour", "Mean AUC", "Share with p < 0.05", "By matrix")
     for number, (name, make) in enumerate(CONDITIONS.items()):
-        rng = np.random.default_rng([int(seed), number])
-        auc, share = false_calls(make(rng), rng)
-        row(name, auc, f"{share:.1%}")
+        streams = [np.random.default_rng([seed, number]) for seed in range(int(matrices))]
+        aucs, shares = np.transpose([false_calls(make(rng), rng) for rng in streams])
+        row(name, float(aucs.mean()), f"{shares.mean():.1%}", ", ".join(f"{share:.1%}" for share in shares))
 
 
 if __name__ == "__main__":

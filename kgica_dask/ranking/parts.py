@@ -1,7 +1,7 @@
 """A list that holds several programmes is split into parts, where each has evidence of its own.
 
-Any list can be cut in two, and the halves then look coherent. So a half is compared with random pools
-from its own side of the cut, which have been selected in the same way.
+Any list can be cut in two, and the halves then look coherent. So each half must show that something is left once
+the other is set aside: the known genes that are unlike the other half must beat random pools that are unlike it too.
 """
 
 from typing import NamedTuple
@@ -16,13 +16,15 @@ from kgica_dask.study.whitening import whiten_partly
 
 MOST_PARTS = 4
 SMALLEST_PART = 3
-MOST_ALIKE = 0.25
+MOST_ALIKE = 0.2
 """Halves whose patterns have a larger cosine are two ends of one programme."""
 FIRST_LEVEL, LATER_LEVEL = 0.05, 0.005
 """Both halves must reach this p. Further cuts are several more chances, so they need a smaller one."""
+UNLIKE = 0.75
+"""A gene is unlike a half if its cosine with the half's centre is under this share of the members' mean."""
 CEILING = 0.95
-"""Above this AUC, all genes like a half's on its side are one tight programme, which no list can beat. The evidence
-is then that its genes are on that side at all, so the random pools come from both."""
+"""Above this AUC the allowed random pools are one tight programme themselves, which no list can beat. The evidence is
+then that the known genes belong to it at all, so the random pools come from all genes."""
 DRAWS = 2 * BATCH - 1
 STARTS, STEPS = 8, 20
 
@@ -39,43 +41,56 @@ class Part(NamedTuple):
 
 def split(null: Null, x: Floats, whole: Part) -> list[Part]:
     """The parts, largest first; or the whole alone."""
+    plain = unit_length(x)
     unit = unit_length(whiten_partly(x, 0.5))
     finished: list[Part] = []
     waiting = [whole]
     while waiting and len(finished) + len(waiting) < MOST_PARTS:
         part = waiting.pop(0)
-        if halves := _halves(null, unit, part, FIRST_LEVEL if part is whole else LATER_LEVEL):
+        if halves := _halves(null, plain, unit, part, FIRST_LEVEL if part is whole else LATER_LEVEL):
             waiting += halves
         else:
             finished.append(part)
     return sorted(finished + waiting, key=lambda part: -len(part.rows))
 
 
-def _halves(null: Null, unit: Floats, part: Part, level: float) -> list[Part]:
-    """Empty unless the data support a cut."""
+def _halves(null: Null, plain: Floats, unit: Floats, part: Part, level: float) -> list[Part]:
+    """Empty unless the data support a cut. `plain` and `unit` are unit profiles, before and after whitening."""
     groups = null.affinity.groups
-    if len(np.unique(groups[part.rows])) < 2 * SMALLEST_PART:
+    if _count(groups, part.rows) < 2 * SMALLEST_PART:
         return []
-    centres = _two_means(unit[part.rows])
+    cosines = _two_means(unit[part.rows]) @ unit.T
     # The probes of a gene go to one side.
-    first = np.bincount(groups, unit @ (centres[0] - centres[1]))[groups] >= 0
+    cosines = np.array([(np.bincount(groups, each) / np.bincount(groups))[groups] for each in cosines])
+    first = cosines[0] >= cosines[1]
     sides = [part.side & first, part.side & ~first]
     members = [part.rows[side[part.rows]] for side in sides]
-    if min(len(np.unique(groups[rows])) for rows in members) < SMALLEST_PART:
+    if min(_count(groups, rows) for rows in members) < SMALLEST_PART:
         return []
-    if _are_alike(unit[members[0]], unit[members[1]]):
+    if _are_alike(plain[members[0]], plain[members[1]]):
         return []
     halves = []
-    for side, rows in zip(sides, members, strict=True):
-        auc = tested_auc(null, rows)
-        random_aucs = null_aucs(null, rows, range(DRAWS), side)
-        if min(auc, np.median(random_aucs)) > CEILING:
-            random_aucs = null_aucs(null, rows, range(DRAWS))
-        hits = as_high(auc, random_aucs).sum()
-        halves.append(Part(rows, side, auc, float(resampling_p(hits, DRAWS))))
-        if halves[-1].p_value > level:
+    for own, other in ((0, 1), (1, 0)):
+        unlike = part.side & (cosines[other] < UNLIKE * cosines[other, members[other]].mean())
+        p_value = _test_among(null, part.rows[unlike[part.rows]], unlike)
+        if p_value > level:
             return []
+        halves.append(Part(members[own], sides[own], tested_auc(null, members[own]), p_value))
     return halves
+
+
+def _test_among(null: Null, rows: Integers, allowed: Flags) -> float:
+    if _count(null.affinity.groups, rows) < SMALLEST_PART:
+        return 1.0
+    auc = tested_auc(null, rows)
+    random_aucs = null_aucs(null, rows, range(DRAWS), allowed)
+    if min(auc, np.median(random_aucs)) > CEILING:
+        random_aucs = null_aucs(null, rows, range(DRAWS))
+    return float(resampling_p(as_high(auc, random_aucs).sum(), DRAWS))
+
+
+def _count(groups: Integers, rows: Integers) -> int:
+    return len(np.unique(groups[rows]))
 
 
 def _are_alike(first: Floats, second: Floats) -> bool:

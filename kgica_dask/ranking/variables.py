@@ -34,7 +34,7 @@ _DECLARED = {
     "part_number": ("part_number", "A part of the list, largest first. A list that is not split has one."),
     "part_size": ("part_number", "Its known genes."),
     "part_auc": ("part_number", "Their leave-one-out AUC."),
-    "part_p_value": ("part_number", "Against matched random pools from the part's own side of the split."),
+    "part_p_value": ("part_number", "The test that signal is left once the other side of its cut is set aside."),
     "part_follows": ("part_number", "The annotation of the samples that its known genes follow best, if any."),
     "part_log_fold_change": ("part_number", "Their mean log fold change."),
     "part_contrast_p": ("part_number", "The test that any of them responds to the contrast."),

@@ -116,7 +116,7 @@ def _parts_table(result: xr.Dataset) -> Table:
         numbers("Part", rows["part"], ".0f"),
         words("Known genes", [listing(genes.split(", "), 6) for genes in rows["known_genes"]]),
         numbers("AUC", rows["auc"], ".3f"),
-        p_values("p", rows["p_value"], "against matched random lists from its own side of the split."),
+        p_values("p", rows["p_value"], "for signal beyond the part that it was split from."),
         *(words(name.title(), rows[name]) for name in ("follows", "direction") if name in rows),
         numbers("Shortlisted", rows["n_shortlist"], ".0f"),
         words("Top candidates", rows["top_candidates"]),
