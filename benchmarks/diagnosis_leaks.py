@@ -51,6 +51,24 @@ def null_rates():
         )
 
 
+def candidates():
+    """The known genes are the first 20 rows, which no label chose."""
+    colon, labels = load("colon")
+    rng, options = np.random.default_rng(0), {"candidates": 30, "folds": 4, "permutations": 39, **QUICK}
+    conditions = {
+        "Colon, shuffled labels": [(colon, rng.permutation(labels)) for _ in range(40)],
+        "24 samples of noise": [simulate_repeats([1] * 24, likeness=0, genes=100, seed=seed) for seed in range(RUNS)],
+    }
+    header("Panels from candidates", "Runs", "Mean balanced accuracy", "Share with p <= 0.05")
+    for name, cases in conditions.items():
+        runs = [
+            fit_diagnosis(expression, each, known=list(expression.index[:20]), seed=seed, **options).summary
+            for seed, (expression, each) in enumerate(cases)
+        ]
+        accuracy = np.mean([run["balanced_accuracy"] for run in runs])
+        row(name, len(runs), accuracy, np.mean([run["p_value"] <= 0.05 for run in runs]))
+
+
 def grouped_cohorts():
     data = data_folder()
     files = {path: path.with_name(path.name.replace(".tsv.gz", "_labels.tsv")) for path in data.glob("*/*.tsv.gz")}
@@ -70,4 +88,5 @@ def grouped_cohorts():
 
 if __name__ == "__main__":
     null_rates()
+    candidates()
     grouped_cohorts()

@@ -12,6 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 
 SIZES = (2, 4, 6, 8, 10)
 FLOOR = 1 / 8
+OWN_VARIANCE, OWN_CORRELATION = 0.625, 0.75
 
 
 def unmixing(values):
@@ -26,7 +27,7 @@ def default_values(raw):
 
 
 def default_panel(values, labels):
-    """Ten genes in order of choice, with their patterns and covariance."""
+    """Ten genes in order of choice, with their patterns and covariance, and the number of clear markers."""
     groups = [values[labels == k] for k in np.unique(labels)]
     degrees = len(labels) - len(groups)
     means = np.array([group.mean(0) for group in groups])
@@ -35,7 +36,12 @@ def default_panel(values, labels):
 
     def noise(variance, levels):
         background = (1 + (levels - np.log2(FLOOR)) * np.log(4) / 32) ** -32 / np.log(2) ** 2
-        return (variance + typical) / 2 + background.mean(0)
+        return OWN_VARIANCE * variance + (1 - OWN_VARIANCE) * typical + background.mean(0)
+
+    sizes, centre = np.bincount(labels)[:, None], means.mean(0)
+    errors = (1 - 2 / len(groups)) / sizes + np.sum(1 / sizes) / len(groups) ** 2
+    clear = (means - centre) ** 2 > 16 * errors * (OWN_VARIANCE * variance + (1 - OWN_VARIANCE) * typical)
+    markers = np.sum(clear[: 1 if len(groups) == 2 else None] & (centre > centre.mean()))
 
     spread = np.sqrt(noise(variance, means))
     scores, end = (means - means.mean(0)) / spread, 50 // len(groups)
@@ -43,8 +49,10 @@ def default_panel(values, labels):
     genes = np.unique(np.concatenate([*ends, np.argpartition(spread, 5)[:5]]))
     patterns = np.array([np.average(group[:, genes], 0, unmixing(group)) for group in groups], float)
     residuals = values[:, genes] - patterns[labels]
-    covariance = residuals.T @ residuals / degrees / 4
-    np.fill_diagonal(covariance, noise(4 * np.diag(covariance), patterns))
+    covariance = residuals.T @ residuals / degrees
+    diagonal = noise(np.diag(covariance), patterns)
+    covariance *= OWN_VARIANCE * OWN_CORRELATION
+    np.fill_diagonal(covariance, diagonal)
 
     slope = (1 - FLOOR / 2**patterns).mean(0)
     rest = covariance + 1e4 * typical * np.outer(slope, slope)
@@ -58,7 +66,7 @@ def default_panel(values, labels):
         separation += gaps[:, [best]] ** 2 / rest[best, best]
         gaps = gaps - gaps[:, [best]] * rest[best] / rest[best, best]
         rest = rest - np.outer(rest[best], rest[best]) / rest[best, best]
-    return genes[chosen], patterns[:, chosen], covariance[np.ix_(chosen, chosen)]
+    return genes[chosen], patterns[:, chosen], covariance[np.ix_(chosen, chosen)], markers
 
 
 def default_distances(panel, values, size):
@@ -83,7 +91,7 @@ def default_calls(values, labels, folds):
         return panels[key]
 
     for fold in range(count):
-        sizes = SIZES[:-1]
+        sizes = [size for size in SIZES[:-1] if size >= without(fold)[3]]
         for inner in np.roll(np.arange(count), -(fold ^ 1)):
             if sizes and inner != fold:
                 test, panel = folds == inner, without(fold, inner)

@@ -25,8 +25,9 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
     ----------
     max_genes : int, default 10
         The largest panel.
-    target_accuracy : float, default 1.0
-        The panel stops growing at this balanced accuracy in an inner cross-validation.
+    target_accuracy : float or None, default None
+        The panel stops growing at this balanced accuracy in an inner cross-validation. By default it stops at 1, once
+        it has as many genes as there are clear markers.
     scale : str, default 'auto'
         What the values are, as in `fit_diagnosis`. All but 'log' are logged.
     relative : bool, default True
@@ -60,7 +61,7 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         self,
         max_genes: int = 10,
         *,
-        target_accuracy: float = 1.0,
+        target_accuracy: float | None = None,
         scale: str = "auto",
         relative: bool = True,
         folds: int = 10,
@@ -90,7 +91,7 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
             preprocessing=Preprocessing.default(logged=logged, relative=settings.relative, genes=stored.shape[1]),
             classes=len(self.classes_),
             max_genes=settings.max_genes,
-            target=settings.target_accuracy or 1.0,
+            target=settings.target_accuracy,
             folds=settings.folds,
             seed=settings.seed,
         )
@@ -102,7 +103,7 @@ class DiagnosticPatternClassifier(ClassifierMixin, BaseEstimator):  # type: igno
         """From each sample to each class's pattern."""
         check_is_fitted(self)
         stored = validate_data(self, X, ensure_all_finite="allow-nan", reset=False)
-        return self.panel_.measure(stored[:, self.genes_])[1]
+        return self.panel_.measure(stored[:, self.genes_])
 
     def decision_function(self, X: ArrayLike) -> Doubles:
         """How much nearer each class is than any other; with two classes, the second's alone."""

@@ -1,15 +1,14 @@
 """Reading and checking the labelled samples of a fit."""
 
-import os
 import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import NDArray
 
+from kgica_dask.diagnosis.labels import Labels
 from kgica_dask.diagnosis.patients import (
     FEWEST_PATIENTS,
     Patients,
@@ -20,13 +19,11 @@ from kgica_dask.diagnosis.patients import (
 from kgica_dask.diagnosis.preprocessing import Preprocessing, by_gene
 from kgica_dask.diagnosis.settings import NO_PATIENTS, FitRequest
 from kgica_dask.errors import InputError, listing
-from kgica_dask.expression.scale import decide_scale
-from kgica_dask.expression.source import read_matrix, sample_annotations
+from kgica_dask.expression.prepare import Expression
+from kgica_dask.expression.scale import decide_scale, mask_undetected
+from kgica_dask.expression.source import read_matrix
 from kgica_dask.genes.identifiers import index_genes
 from kgica_dask.numeric.arrays import Integers
-from kgica_dask.reading.samples import read_labels, read_sample_sheet
-from kgica_dask.reading.text import is_workbook
-from kgica_dask.storage.sources import split_part
 
 # Words for the unaffected class, the surest first: "triple negative" is a disease when the other class is "normal".
 _UNAFFECTED = (
@@ -40,6 +37,7 @@ class Cohort:
     stored: NDArray[Any]
     """Over (sample, gene), as in the file, with genes sorted by id."""
     logged: bool
+    zero_is_missing: bool
     genes: NDArray[np.object_]
     samples: NDArray[np.object_]
     classes: list[str]
@@ -51,37 +49,63 @@ class Cohort:
     """By id, where the file has a column of them."""
     coinciding: dict[str, float]
     """Other columns of the sheet that nearly tell the class, with the balanced accuracy of each."""
+    listed: frozenset[str] | None
+    """The known genes, or the fixed list."""
     notes: list[str]
+
+    def listed_genes(self) -> Integers | None:
+        """Their columns."""
+        if self.listed is None:
+            return None
+        columns = np.flatnonzero(pd.Index(self.genes).isin(self.listed))
+        if not len(columns):
+            raise InputError(f"The second cohort measures none of the listed genes: {listing(sorted(self.listed))}.")
+        return columns
 
 
 def read_cohort(request: FitRequest) -> Cohort:
     matrix = read_matrix(request.expression, request)
     samples = matrix["sample"].values
-    given = read_labels(request.labels, samples, request.label_column)
+    described = Labels(request.labels, matrix, request.expression)
+    given = described.read(request.label_column)
     classes, labels = np.unique(given, return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"Every sample has the label '{classes[0]}'. Diagnosis needs at least two classes.")
     _check_sizes(list(classes), np.bincount(labels), "samples")
 
-    values = matrix.values
-    logged = (decide_scale(values) if request.scale == "auto" else request.scale) == "log"
+    as_given = matrix.values
+    scale = decide_scale(as_given) if request.scale == "auto" else request.scale
+    values, logged = mask_undetected(as_given, scale), scale == "log"
     measured = np.isfinite(values) if logged else values > 0
     if len(empty := samples[~measured.any(0)]):
         raise InputError(f"Nothing was measured in {listing(empty)}. Leave them out with --drop-samples.")
     index = index_genes(matrix, request.id_map)
-    frame = by_gene(values, index.ids if request.id_map is None else index.labels)
+    names = index.ids if request.id_map is None else index.labels
+    frame = by_gene(values, names, ~index.unmapped)
     if len(frame) < 2:
         raise InputError("A panel needs at least two genes, and the matrix has one.")
     has_symbols = index.symbols and request.id_map is None
     stored = frame.to_numpy().T
 
-    sheet = _annotations(request.labels, matrix).drop(columns=given.name, errors="ignore")
-    patients = _patients(request, stored, logged, labels, sheet)
+    notes = [*matrix.attrs["notes"], *index.notes]
+    if index.unmapped.any():
+        notes.append(f"Left out {index.unmapped.sum():,} control probes and probes to which the id map gives no gene.")
+    if values is not as_given:
+        notes.append("Zeros stand far below every other value, so they were taken as missing.")
+    listed = None
+    for source, what in ((request.known, "Known genes"), (request.genes, "Listed genes")):
+        if source is not None:
+            rows = Expression(matrix, np.arange(len(names)), index, scale, notes).match_genes(source, what).rows
+            listed = frozenset(names[row] for row in rows)
+
+    sheet = described.annotations().drop(columns=given.name, errors="ignore")
+    patients = _patients(request.patient, described, sheet, stored, logged, labels)
     held_together = f"Samples {' and those '.join(patients.reasons)} were held out together (see --patient)."
     _check_sizes(list(classes), patients_by_class(labels, patients.codes), "patients", held_together)
     return Cohort(
         stored=stored,
         logged=logged,
+        zero_is_missing=values is not as_given,
         genes=frame.index.to_numpy(),
         samples=samples,
         classes=list(classes),
@@ -90,30 +114,18 @@ def read_cohort(request: FitRequest) -> Cohort:
         positive=_positive_class(list(classes), request.positive),
         symbols=dict(zip(index.ids, index.symbols or (), strict=True)) if has_symbols else {},
         coinciding=coinciding_columns(sheet, labels, patients.codes),
-        notes=[*matrix.attrs["notes"], *([held_together] if patients.reasons else [])],
+        listed=listed,
+        notes=[*notes, *([held_together] if patients.reasons else [])],
     )
 
 
-def _annotations(labels: Any, matrix: xr.DataArray) -> pd.DataFrame:
-    """All that the labels' table and the matrix say of each sample, as text."""
-    samples = matrix["sample"].values
-    own = pd.DataFrame(sample_annotations(matrix), dtype=object).set_index(pd.Index(samples, dtype=object))
-    if isinstance(labels, str | os.PathLike):
-        path = split_part(labels)[0]
-        labels = labels if is_workbook(path) else path
-    elif not isinstance(labels, pd.DataFrame):
-        return own
-    sheet = pd.concat([read_sample_sheet(labels, samples), own], axis=1)
-    return sheet.loc[:, ~sheet.columns.duplicated()]
-
-
 def _patients(
-    request: FitRequest, stored: NDArray[Any], logged: bool, labels: Integers, sheet: pd.DataFrame
+    column: str | None, described: Labels, sheet: pd.DataFrame, stored: NDArray[Any], logged: bool, labels: Integers
 ) -> Patients:
     """A patient on both sides of a fold is a leak, so patients are looked for without being asked."""
-    if request.patient == NO_PATIENTS:
+    if column == NO_PATIENTS:
         return Patients(np.arange(len(labels)), [])
-    named = None if request.patient is None else read_labels(request.labels, sheet.index, request.patient)
+    named = None if column is None else described.read(column)
     values = Preprocessing.default(logged=logged, relative=True, genes=stored.shape[1]).apply(stored)
     return find_patients(values, labels, sheet, named)
 

@@ -15,12 +15,20 @@ def assign_folds(labels: Integers, patients: Integers, folds: int, rng: np.rando
     return dealt[patients]
 
 
-def shuffle_labels(labels: Integers, patients: Integers, rng: np.random.Generator) -> Integers:
-    """Patients with one class exchange it among themselves; a patient with several has them shuffled within."""
-    own = np.empty(patients.max() + 1, np.int64)
+def shuffle_labels(
+    labels: Integers, patients: Integers, rng: np.random.Generator, within: Integers | None = None
+) -> Integers:
+    """Patients with one class exchange it among themselves; a patient with several has them shuffled within.
+
+    Given each sample's fold as `within`, patients exchange only with those of their own fold.
+    """
+    own, fold_of = np.empty(patients.max() + 1, np.int64), np.zeros(patients.max() + 1, np.int64)
     own[patients] = labels
+    fold_of[patients] = 0 if within is None else within
     mixed = np.bincount(patients, labels != own[patients]) > 0
-    own[~mixed] = rng.permutation(own[~mixed])
-    within = np.empty_like(labels)
-    within[np.argsort(patients, kind="stable")] = labels[np.lexsort((rng.random(len(labels)), patients))]
-    return np.where(mixed[patients], within, own[patients])
+    for fold in range(fold_of.max() + 1):
+        exchanging = ~mixed & (fold_of == fold)
+        own[exchanging] = rng.permutation(own[exchanging])
+    inside = np.empty_like(labels)
+    inside[np.argsort(patients, kind="stable")] = labels[np.lexsort((rng.random(len(labels)), patients))]
+    return np.where(mixed[patients], inside, own[patients])

@@ -5,6 +5,9 @@ import numpy as np
 from kgica_dask.numeric.arrays import Doubles, Integers
 from kgica_dask.numeric.percentiles import percentiles
 
+Z = 1.959964
+"""Intervals are at 95%."""
+
 
 def class_margins(distances: Doubles) -> Doubles:
     """How much nearer each class is than the nearest of the others."""
@@ -48,7 +51,25 @@ def auc(distances: Doubles, labels: Integers) -> float:
 
 
 def wilson_interval(share: float, trials: float) -> tuple[float, float]:
-    """95%. Repeats reuse the same patients, so the trials are patients, not predictions."""
-    z2 = 1.959964**2
+    """Repeats reuse the same patients, so the trials are patients, not predictions."""
+    z2 = Z**2
     centre, spread = trials * share + z2 / 2, np.sqrt(z2 * (trials * share * (1 - share) + z2 / 4))
     return max(float((centre - spread) / (trials + z2)), 0.0), min(float((centre + spread) / (trials + z2)), 1.0)
+
+
+def balanced_trials(class_sizes: Integers) -> float:
+    """A mean over classes is as precise as this many trials in classes of equal size."""
+    return float(len(class_sizes) ** 2 / np.sum(1 / class_sizes))
+
+
+def auc_interval(area: float, class_sizes: Integers) -> tuple[float, float]:
+    """Newcombe's score interval (2006, method 5), which keeps a width at an AUC of 1.
+
+    With more than two classes, the variance is the mean of each class's against the rest.
+    """
+    areas, total = np.linspace(0, 1, 10_001), class_sizes.sum()
+    overlap = (1 - areas) / (2 - areas) + areas / (1 + areas)
+    per_pair = np.mean(1 / (class_sizes * (total - class_sizes)))
+    variance = areas * (1 - areas) * (1 + (total / 2 - 1) * overlap) * per_pair
+    inside = [area, *areas[(areas - area) ** 2 <= Z**2 * variance]]
+    return float(min(inside)), float(max(inside))

@@ -1,7 +1,7 @@
 """model.json: all that is needed to diagnose a new sample."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -14,7 +14,8 @@ from kgica_dask.reading.text import read_text
 from kgica_dask.storage.locations import Location, name_of
 
 FORMAT = "kgica_dask diagnostic model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 lacks `class_sizes` and `zero_is_missing`."""
 
 ModelSource = Location | Mapping[str, Any] | xr.Dataset
 
@@ -33,11 +34,17 @@ class Model(msgspec.Struct, frozen=True, kw_only=True):
     distance_limit: float
     """A sample farther than this from every pattern is flagged."""
     held_out_accuracy: float
+    class_sizes: list[Annotated[int, msgspec.Meta(ge=1)]] | None = None
+    """The patients behind each pattern."""
+    zero_is_missing: bool = False
+    """As in proteomics, where 0 means not detected."""
 
     def __post_init__(self) -> None:
         rows = [*self.patterns.values(), *self.covariance]
         if len(self.patterns) < 2 or {len(self.covariance), *map(len, rows)} != {len(self.genes)} or not self.genes:
             raise ValueError("It needs two or more patterns, and patterns and covariance need one value a gene")
+        if self.class_sizes is not None and len(self.class_sizes) != len(self.patterns):
+            raise ValueError("It needs one class size a pattern")
         if not np.linalg.eigvalsh(self.covariance).min() > 0:
             raise ValueError("The covariance is not positive definite")
 
@@ -57,10 +64,10 @@ def read_model(source: ModelSource) -> Model:
             content = source if isinstance(source, Mapping) else msgspec.json.decode(read_text(source))
         if not isinstance(content, Mapping) or content.get("format") != FORMAT:
             raise InputError(f"{name} is not a model. Give the model.json that `kgica diagnose fit` wrote.")
-        if content.get("format_version") != FORMAT_VERSION:
+        if content.get("format_version") not in range(1, FORMAT_VERSION + 1):
             raise InputError(
-                f"{name} has format version {content.get('format_version')}, and this kgica_dask reads version "
-                f"{FORMAT_VERSION}. Upgrade it, or fit the model again."
+                f"{name} has format version {content.get('format_version')}, and this kgica_dask reads "
+                f"versions 1 to {FORMAT_VERSION}. Upgrade it, or fit the model again."
             )
         return msgspec.convert(content, Model)
     except msgspec.MsgspecError as error:

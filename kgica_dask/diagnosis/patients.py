@@ -51,7 +51,8 @@ def find_patients(values: Floats, labels: Integers, sheet: pd.DataFrame, named: 
 
 
 def patients_by_class(labels: Integers, patients: Integers) -> Integers:
-    return np.count_nonzero(_table(patients, labels), axis=0)
+    counts: Integers = np.count_nonzero(_table(patients, labels), axis=0)
+    return counts
 
 
 def coinciding_columns(sheet: pd.DataFrame, labels: Integers, patients: Integers) -> dict[str, float]:
@@ -69,7 +70,8 @@ def coinciding_columns(sheet: pd.DataFrame, labels: Integers, patients: Integers
 
 def _from_sheet(sheet: pd.DataFrame, labels: Integers, distances: Doubles) -> Patients:
     """Finer columns go first, so that a coarser one must earn its further joins: a patient's age does not."""
-    patients, reasons = np.arange(len(labels)), []
+    patients = np.arange(len(labels))
+    reasons: list[str] = []
     columns = [column for _, column in sheet.items()]
     columns.sort(key=lambda column: (not _is_headed(column), -level_codes(column).max()))
     for column in [*columns, *_name_stems(sheet.index)]:
@@ -134,7 +136,7 @@ def _categories(column: "pd.Series[str]") -> Integers:
     numbers, ranges = _numbers(column), int(np.clip(len(column) // 6, 2, 10))
     if numbers is None or numbers.nunique() <= ranges:
         return pd.factorize(column.astype(str))[0]
-    return pd.factorize(np.ceil(numbers.rank(pct=True) * ranges).fillna(0))[0]
+    return pd.factorize(np.ceil(numbers.rank(pct=True).fillna(0) * ranges))[0]
 
 
 def _table(rows: Integers, columns: Integers) -> Integers:

@@ -1,21 +1,27 @@
-"""Diagnosing new samples. A result depends on the sample's own values of the panel genes, and on nothing else."""
+"""Diagnosing new samples. By default a call depends on the sample's own values of the panel genes alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from kgica_dask.analysis import Analysis, describe
 from kgica_dask.diagnosis import metrics
+from kgica_dask.diagnosis.agreement import FIGURES, agreement, class_numbers
+from kgica_dask.diagnosis.labels import Labels
 from kgica_dask.diagnosis.model import Model, read_model
 from kgica_dask.diagnosis.settings import PredictRequest
+from kgica_dask.diagnosis.shift import FEWEST_SAMPLES, departures, measure_shift, recentred
 from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
 from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression.scale import decide_scale
 from kgica_dask.expression.source import read_matrix
-from kgica_dask.genes.identifiers import IdMapSource, index_genes
+from kgica_dask.genes.identifiers import GeneIndex, index_genes
 from kgica_dask.keywords import keywords_of
-from kgica_dask.numeric.arrays import Doubles, Floats
-from kgica_dask.reading.samples import read_labels
+from kgica_dask.numeric.arrays import Doubles, Floats, Integers
 from kgica_dask.wording import logger
 
 log = logger(__name__)
@@ -23,107 +29,155 @@ log = logger(__name__)
 
 @keywords_of(PredictRequest)
 def predict_diagnosis(request: PredictRequest) -> xr.Dataset:
-    """Give each sample the class of its nearest pattern, and the accuracy if there are labels.
+    """Give each sample the class of its nearest pattern, and say whether the cohort as a whole has shifted.
 
     The model may also be the result of `fit_diagnosis`.
 
     Returns
     -------
     xarray.Dataset
-        `sample_called`, `margin` and `distance`, by sample.
+        `sample_called`, `margin` and `distance`, by sample. The attribute `summary` has `cohort_shifted` and, if
+        there are labels, the accuracy and AUC with their intervals, and the samples that were called `wrong`.
 
     Examples
     --------
     >>> model = fit_diagnosis(tumours, labels, repeats=1, permutations=0)
-    >>> predict_diagnosis(model, tumours)["sample_called"].dims
+    >>> calls = predict_diagnosis(model, tumours, labels.replace("tumour", "case"), class_map=["case=tumour"])
+    >>> calls["sample_called"].dims
     ('sample',)
+    >>> calls.attrs["summary"]["cohort_shifted"]
+    False
     """
     return ANALYSIS.run(request)
 
 
+@dataclass(frozen=True)
+class NewCohort:
+    """Samples to diagnose, as they are stored."""
+
+    matrix: xr.DataArray
+    index: GeneIndex
+    scale: str
+    """As the user gave it, or 'auto'."""
+    scale_option: str = "--scale"
+
+    def rows(self, genes: Sequence[str]) -> list[list[int]]:
+        """The rows that measure each gene; none where the matrix lacks it."""
+        exact: dict[str, list[int]] = {}
+        for row, names in enumerate(zip(self.index.ids, self.index.labels, strict=True)):
+            for name in set(names):
+                exact.setdefault(name, []).append(row)
+        return [exact.get(gene) or self.index.positions(gene) for gene in genes]
+
+    def stored(self, genes: Sequence[str], zero_is_missing: bool) -> Doubles:
+        """Values over (sample, gene). As in a fit, the rows of one gene are averaged."""
+        rows = self.rows(genes)
+        if missing := [gene for gene, found in zip(genes, rows, strict=True) if not found]:
+            raise InputError(
+                f"The matrix lacks {len(missing)} of the model's {len(genes)} genes: {listing(missing, 20)}. Its ids "
+                f"look like {listing(self.index.ids[:3])}. Give --id-map for ids of another kind, or try an "
+                "alternative model."
+            )
+        values = self.matrix[np.concatenate(rows)].values.astype(np.float64)
+        if zero_is_missing:
+            values[values == 0] = np.nan
+        starts = np.cumsum([0, *map(len, rows[:-1])])
+        counts = np.add.reduceat(~np.isnan(values), starts, dtype=np.intp)
+        means: Doubles = np.add.reduceat(np.nan_to_num(values), starts) / np.where(counts, counts, np.nan)
+        return means.T
+
+
 def predict(request: PredictRequest) -> xr.Dataset:
-    fitted = read_model(request.model)
+    model = read_model(request.model)
     matrix = read_matrix(request.expression, request)
-    samples, classes = matrix["sample"].values, list(fitted.patterns)
-    stored = _panel_values(matrix, fitted.genes, request.id_map)
-    if request.scale == "auto":
-        _check_scale(fitted, stored, matrix)
-    logged = fitted.preprocessing.logged if request.scale == "auto" else request.scale == "log"
-    values, distances = _measure(fitted, stored, logged)
-    known = ~np.isnan(distances[:, 0])
-    called = np.where(known, distances.argmin(1), len(classes))
+    truth = None
+    if request.labels is not None:
+        given = Labels(request.labels, matrix, request.expression).read(request.label_column)
+        truth = class_numbers(given, list(model.patterns), request.class_map)
+    cohort = NewCohort(matrix, index_genes(matrix, request.id_map), request.scale)
+    result = diagnose_cohort(model, cohort, truth, recentre=request.recentre)
+    for note in result.attrs["notes"]:
+        log.warning("%s", note)
+    return describe(result, summary=result.attrs["summary"], notes=[*matrix.attrs["notes"], *result.attrs["notes"]])
+
+
+def diagnose_cohort(model: Model, cohort: NewCohort, truth: Integers | None, *, recentre: bool = False) -> xr.Dataset:
+    """The calls, with the attributes `summary` and `notes`."""
+    samples, classes = cohort.matrix["sample"].values, list(model.patterns)
+    stored = cohort.stored(model.genes, model.zero_is_missing)
+    if cohort.scale == "auto":
+        _check_scale(model, stored, cohort)
+    logged = model.preprocessing.logged if cohort.scale == "auto" else cohort.scale == "log"
+    values = _preprocessed(model, stored, logged)
+    distances = _distances(model, values)
+    departure = departures(model, values, distances)
+    shift = measure_shift(model, departure, distances)
+    is_called = ~np.isnan(distances[:, 0])
+    if recentre:
+        if is_called.sum() < FEWEST_SAMPLES:
+            raise InputError(f"--recentre needs a cohort of {FEWEST_SAMPLES} or more samples, from all the classes.")
+        values[is_called] = recentred(model, values[is_called])
+        distances = _distances(model, values)
+
+    called = np.where(is_called, distances.argmin(1), len(classes))
+    far = distances.min(1) > model.distance_limit
     variables = {
         "sample_called": np.array([*classes, ""], object)[called],
         "distance": distances,
         "margin": metrics.class_margins(distances).max(1),
-        "far": distances.min(1) > fitted.distance_limit,
+        "far": far,
         "missing_genes": np.isnan(stored).sum(1),
         "expression": values.T,
-        "pattern": fitted.panel().patterns,
+        "departure": departure.T,
+        "pattern": model.panel().patterns,
     }
-    summary = {
+    summary: dict[str, Any] = {
         "n_samples": len(samples),
         "counts": {name: np.sum(called == k) for k, name in enumerate(classes)},
-        "n_far": variables["far"].sum(),
-        "distance_limit": fitted.distance_limit,
-        "relative": fitted.preprocessing.relative,
-        **dict.fromkeys(["n_correct", "accuracy", "balanced_accuracy"]),
+        "n_far": far.sum(),
+        "distance_limit": model.distance_limit,
+        "relative": model.preprocessing.relative,
+        "cohort_shifted": shift.is_clear,
+        "cohort_shift": shift.size,
+        "recentred": recentre,
+        **dict.fromkeys(FIGURES),
     }
-    if request.labels is not None:
-        given = variables["sample_label"] = read_labels(request.labels, samples, request.label_column).to_numpy(object)
-        if strange := sorted(set(given) - set(classes)):
-            raise InputError(f"The labels {listing(strange)} are not the model's classes: {listing(classes, 20)}.")
-        truth = np.array([classes.index(label) for label in given])
+    if truth is not None:
+        variables["sample_label"] = np.array(classes, object)[truth]
         variables["confusion"] = metrics.confusion(called, truth, len(classes) + 1)[:-1, :-1]
-        summary["n_correct"], summary["accuracy"] = np.sum(called == truth), np.mean(called == truth)
-        summary["balanced_accuracy"] = metrics.balanced_accuracy(called, truth)
+        summary |= agreement(distances, called, truth, list(samples))
     notes = []
-    if gappy := [gene for gene, column in zip(fitted.genes, stored.T, strict=True) if np.isnan(column).any()]:
+    if gappy := [gene for gene, column in zip(model.genes, stored.T, strict=True) if np.isnan(column).any()]:
         notes.append(f"Panel genes with missing values, left out of those samples' distances: {listing(gappy, 20)}.")
-    for note in notes:
-        log.warning("%s", note)
-    result = VARIABLES.dataset(**variables, sample=samples, label=classes, called=classes, gene=fitted.genes)
-    return describe(result, summary=summary, notes=[*matrix.attrs["notes"], *notes])
+    result = VARIABLES.dataset(**variables, sample=samples, label=classes, called=classes, gene=model.genes)
+    return result.assign_attrs(summary=summary, notes=notes)
 
 
-def _panel_values(matrix: xr.DataArray, genes: list[str], id_map: IdMapSource | None) -> Doubles:
-    """Stored values over (sample, panel gene). As in a fit, the rows of one gene are averaged."""
-    index = index_genes(matrix, id_map)
-    ids, symbols = np.array(index.ids, object), np.array(index.labels, object)
-    found = {}
-    for gene in genes:
-        exact = np.flatnonzero((ids == gene) | (symbols == gene))
-        found[gene] = exact if len(exact) else index.match([gene]).rows
-    if missing := [gene for gene in genes if not len(found[gene])]:
-        raise InputError(
-            f"The matrix lacks {len(missing)} of the model's {len(genes)} genes: {listing(missing, 20)}. Its ids look "
-            f"like {listing(index.ids[:3])}. Give --id-map for ids of another kind, or try an alternative model."
-        )
-    means = [matrix[found[gene]].astype(np.float64).mean("gene").values for gene in genes]
-    return np.stack(means, axis=1)
-
-
-def _measure(model: Model, stored: Doubles, logged: bool) -> tuple[Floats, Doubles]:
-    """Preprocessed values, and distances, which are NaN for a sample that lacks half of the panel."""
+def _preprocessed(model: Model, stored: Doubles, logged: bool) -> Floats:
     if logged and not model.preprocessing.logged:
         stored = np.exp2(np.minimum(stored, 1000))
     elif model.preprocessing.logged and not logged:
         # Logs that a model was fitted on were made with an unknown floor; 1 is the usual one, where values reach zero.
-        stored = np.log2(np.where(stored > 0, stored, np.where(np.isnan(stored), np.nan, 1)))
-    values, distances = model.panel().measure(stored)
+        stored = np.log2(np.where(stored <= 0, 1, stored))
+    return model.preprocessing.apply(stored)
+
+
+def _distances(model: Model, values: Floats) -> Doubles:
+    """They are NaN for a sample that lacks half of the panel."""
+    distances = model.panel().own_distances(values)
     distances[2 * np.isnan(values).sum(1) >= len(model.genes)] = np.nan
-    return values, distances
+    return distances
 
 
-def _check_scale(model: Model, stored: Doubles, matrix: xr.DataArray) -> None:
+def _check_scale(model: Model, stored: Doubles, cohort: NewCohort) -> None:
     """Values are read as the model's were. Guessing from the file would let one sample change another's result."""
     logged = model.preprocessing.logged
-    same, other = (_measure(model, stored, each)[1].min(1) for each in (logged, not logged))
-    if np.sum(other < same) > np.sum(same < other) and _look_logged(matrix) != logged:
+    same, other = (_distances(model, _preprocessed(model, stored, each)).min(1) for each in (logged, not logged))
+    if np.sum(other < same) > np.sum(same < other) and _look_logged(cohort.matrix) != logged:
         theirs, ours = ("unlogged", "logged") if logged else ("logged", "unlogged")
         raise InputError(
-            f"The model was fitted on {ours} values, and these look {theirs}. Say which they are: --scale log for "
-            "log2 values, or --scale intensity for unlogged ones."
+            f"The model was fitted on {ours} values, and these look {theirs}. Say which they are: "
+            f"{cohort.scale_option} log for log2 values, or {cohort.scale_option} intensity for unlogged ones."
         )
 
 

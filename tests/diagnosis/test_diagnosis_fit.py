@@ -119,7 +119,7 @@ def test_the_result_ignores_workers_and_the_order_of_rows(two_process_client):
         ({"labels": MADE.labels.mask(np.arange(70) < 2, "rare")}, "Too few samples.*'rare' has 2"),
         ({"labels": MADE.labels.iloc[1:]}, "S0_001"),
         ({"expression": MADE.expression.assign(S0_002=0.0)}, "S0_002"),
-        ({"expression": with_gaps(MADE.expression), "protocol": "paper"}, "paper's protocol cannot run"),
+        ({"expression": with_gaps(MADE.expression), "protocol": "paper"}, "Zhang.*cannot run"),
         ({"positive": "cancer"}, "normal, tumour"),
         ({"permutations": 10**9}, "permutations.*<= 1000000"),
         ({"permutations": 10**6, "folds": 1000}, "the limit is"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_matrix
 
 from benchmarks.diagnosis_quality import load
 from kgica_dask import InputError, fit_diagnosis
@@ -97,6 +98,25 @@ def test_too_few_individuals_are_refused_with_the_reason():
     expression, sheet = simulate_repeats([3] * 5, likeness=0.95)
     with pytest.raises(InputError, match=r"Too few patients.*copies.*patient='none'"):
         fit(expression, sheet["label"])
+
+
+def test_cells_are_summed_and_labelled_from_their_own_file(tmp_path):
+    anndata, rng = pytest.importorskip("anndata"), np.random.default_rng(0)
+    obs = pd.DataFrame({"who": np.repeat(list("ABCDEFGH"), 40), "kind": ["T", "B"] * 160}, map(str, range(320)))
+    obs["state"] = np.where(obs["who"] < "E", "ill", "well")
+    rates = rng.lognormal(0, 1, 100) * np.repeat(rng.lognormal(0, 0.5, (8, 100)), 40, axis=0)
+    genes = pd.DataFrame(index=[*(f"G{number}" for number in range(99)), "__no_feature"])
+    anndata.AnnData(csr_matrix(rng.poisson(rates), dtype=np.float32), obs, genes).write_h5ad(tmp_path / "cells.h5ad")
+    result = fit(tmp_path / "cells.h5ad", f"{tmp_path}/cells.h5ad#state", pseudobulk=["who", "kind"])
+    assert (result.summary["n_samples"], result.summary["n_patients"]) == (16, 8)
+    assert "Left out tallies" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize("sheet", ["cbio_clinical_sample.txt", "tcga_bcr_labels.tsv", "sdrf_labels.txt"])
+def test_portals_sheets_keep_patients_together(data, sheet):
+    summary = fit(data / "reported/cbio_repeated_expression.txt", data / "reported" / sheet).summary
+    assert summary["n_patients"] == 8
+    assert summary["accuracy"] < 0.5
 
 
 @pytest.mark.usefixtures("data")

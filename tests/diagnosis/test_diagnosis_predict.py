@@ -80,7 +80,7 @@ def test_missing_genes_and_unknown_labels_are_named(model):
     [
         (lambda model: json.dumps(model)[:200], "not a whole model"),
         (lambda model: json.dumps({"accuracy": 1}), "not a model"),
-        (lambda model: json.dumps(model | {"format_version": 2}), "format version 2"),
+        (lambda model: json.dumps(model | {"format_version": 3}), "format version 3"),
         (lambda model: json.dumps(model | {"genes": model["genes"][1:]}), "one value a gene"),
     ],
 )

@@ -14,6 +14,7 @@ from sklearn.svm import SVC
 from benchmarks import diagnosis_script as script
 from kgica_dask.diagnosis import validation
 from kgica_dask.diagnosis.folds import assign_folds, shuffle_labels
+from kgica_dask.diagnosis.kernels.markers import largest
 from kgica_dask.diagnosis.kernels.patterns import pattern_distances, sample_gram, unmixing_weights
 from kgica_dask.diagnosis.panel import Recipe
 from kgica_dask.diagnosis.paper_rule import PaperRule
@@ -31,8 +32,8 @@ def prepare(raw, labels, paper=False):
     steps = (
         Preprocessing.paper(logged=False) if paper else Preprocessing.default(logged=False, relative=True, genes=400)
     )
-    target, classes = 0.9 if paper else 1.0, int(labels.max()) + 1
-    recipe = Recipe(paper=paper, preprocessing=steps, classes=classes, max_genes=10, target=target, folds=10, seed=0)
+    classes = int(labels.max()) + 1
+    recipe = Recipe(paper=paper, preprocessing=steps, classes=classes, max_genes=10, target=None, folds=10, seed=0)
     return validation.cohort_arrays(raw, labels, np.arange(len(labels)), recipe), recipe
 
 
@@ -56,17 +57,17 @@ def test_default_panel_matches_the_script(classes):
     np.testing.assert_allclose(panel.patterns, expected[1], atol=1e-4)
     np.testing.assert_allclose(panel.covariance, expected[2], atol=1e-4)
     distances = script.default_distances(expected, cohort["values"], 10)
-    np.testing.assert_allclose(panel.measure(raw[:, panel.genes])[1], distances, atol=1e-3)
+    np.testing.assert_allclose(panel.measure(raw[:, panel.genes]), distances, atol=1e-3)
 
 
-@pytest.mark.parametrize("effect", [0.5, 1.6])
-def test_nested_calls_match_the_script(effect):
-    raw, labels = simulate(effect=effect)
+@pytest.mark.parametrize(("effect", "markers", "stops_early"), [(0.5, 12, False), (3.0, 4, True), (3.0, 12, False)])
+def test_nested_calls_match_the_script(effect, markers, stops_early):
+    raw, labels = simulate(effect=effect, markers=markers)
     cohort, recipe = prepare(raw, labels)
     found = validation.cross_validate(cohort, recipe, 0, 1)
     expected = script.default_calls(cohort["values"], labels, validation.repeat_folds(cohort, recipe, 0))
     assert list(found["distances"][0].argmin(1)) == list(expected)
-    assert (found["steps"].min() < 4) == (effect > 1)
+    assert (found["steps"].min() < 4) == stops_early
 
 
 @pytest.mark.parametrize(("effect", "passes"), [(0.0, False), (3.0, True)])
@@ -93,6 +94,14 @@ def test_held_out_values_have_no_say_in_their_fold_s_panel(paper):
     after = validation.cross_validate(prepare(raw, labels, paper)[0], recipe, 0, 2)
     np.testing.assert_array_equal(before["genes"][:, 3], after["genes"][:, 3])
     assert (before["genes"] != after["genes"]).any()
+
+
+@pytest.mark.parametrize(("genes", "count"), [(40, 5), (700, 10), (700, 100)])
+def test_the_largest_scores_are_a_sort_s(genes, count):
+    rng = np.random.default_rng(0)
+    scores, barred = rng.normal(size=genes).round(1).astype(np.float32), rng.random(genes) < 0.3
+    expected = [gene for gene in np.argsort(scores, kind="stable") if scores[gene] < 0 and not barred[gene]]
+    assert list(largest(scores, -1.0, count, barred)) == expected[:count]
 
 
 def test_a_missing_gene_is_left_out_of_the_distance():

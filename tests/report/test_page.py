@@ -24,7 +24,7 @@ EXPECTED_PLOTS = {
     "timecourse": "gene_curves timecourse_heat_map gene_p_values change_against_evidence",
     "diagnose": "diagnostic_patterns selection_frequency panel_heat_map confusion_matrix accuracy_by_size "
     "sample_margins permutation_null",
-    "predict": "sample_margins diagnostic_patterns confusion_matrix panel_heat_map",
+    "predict": "sample_margins diagnostic_patterns confusion_matrix cohort_departure panel_heat_map",
 }
 
 

@@ -3,28 +3,32 @@
 Values are float32 on a log scale, over (sample, gene), with NaN where missing. `floor` is as in patterns.py.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
-from kgica_dask.numeric.arrays import Floats, Integers
-from kgica_dask.numeric.compiled import inlined, kernel, reordered_kernel
+from kgica_dask.diagnosis.kernels.noise import (
+    CLEAR_SCORE,
+    Caution,
+    Laboratories,
+    allow_for,
+    background_variance,
+    laboratory_variance,
+)
+from kgica_dask.numeric.arrays import Flags, Floats, Integers
+from kgica_dask.numeric.compiled import kernel
+from kgica_dask.numeric.lanes import WIDTH, fma, load, spread, total
 
-# Few samples give chance low variances, so each is drawn halfway to the mean over genes. That also favours large
-# changes, which hold up better in another laboratory.
-VARIANCE_SHRINKAGE = 0.5
 
-
-@inlined
-def background_variance(height: np.float32) -> np.float32:
-    """What a background off by one floor adds to the variance of a log2 level that is `height` above the floor.
-
-    Laboratories differ in background, which one cohort cannot show. This is 4^-height / ln(2)^2, in a form that
-    vectorises.
-    """
-    power = np.float32(1) + height * np.float32(np.log(4) / 32)
-    for _ in range(5):
-        power *= power
-    return np.float32(np.log(2) ** -2) / power
+class Screened(NamedTuple):
+    scores: Floats
+    """Moderated standard scores over (class, gene). They are 0 for a gene that is missing from half of some class."""
+    steadiness: Floats
+    typical: float
+    """The mean variance within classes."""
+    markers: int
+    """How often a gene that is not barred sets a class clearly apart. With two classes, once a gene."""
+    laboratories: Laboratories
 
 
 @kernel
@@ -43,64 +47,116 @@ def class_moments(values: Floats, labels: Integers, rows: Integers, classes: int
     return moments
 
 
-@reordered_kernel
-def gene_scores(moments: Floats, class_sizes: Integers, floor: float) -> tuple[Floats, Floats, float]:
-    """Moderated standard scores over (class, gene), each gene's steadiness, and the mean variance.
-
-    Scores and steadiness are 0 for a gene that is missing from half of some class.
-    """
+@kernel
+def screen_genes(
+    moments: Floats, class_sizes: Integers, barred: Flags, size: int, floor: float, caution: Caution
+) -> Screened:
+    """Score every gene for a panel of `size`."""
     classes, _, genes = moments.shape
     one, zero = np.float32(1), np.float32(0)
-    scores = np.zeros((classes, genes), np.float32)
+    means = np.zeros((classes, genes), np.float32)
     variance, centre = np.zeros(genes, np.float32), np.zeros(genes, np.float32)
     seen, usable = np.zeros(genes, np.float32), np.ones(genes, np.float32)
-    filled = samples = zero
+    filled = samples = inverse_sizes = zero
     for k in range(classes):
         if class_sizes[k]:
             filled += one
             samples += np.float32(class_sizes[k])
-            counts, sums, squares, means = moments[k, 0], moments[k, 1], moments[k, 2], scores[k]
+            inverse_sizes += np.float32(1 / class_sizes[k])
+            counts, sums, squares, mean = moments[k, 0], moments[k, 1], moments[k, 2], means[k]
             half = np.float32(class_sizes[k] / 2)
             for g in range(genes):
-                means[g] = sums[g] / max(counts[g], one)
-                variance[g] += squares[g] - sums[g] * means[g]
+                mean[g] = sums[g] / max(counts[g], one)
+                variance[g] += squares[g] - sums[g] * mean[g]
             for g in range(genes):
-                centre[g] += means[g]
+                centre[g] += mean[g]
                 seen[g] += counts[g]
                 usable[g] *= one if counts[g] > half else zero
-    total = varying = zero
+
+    levels, varying = np.empty(genes, np.float32), np.int32(0)
     for g in range(genes):
         centre[g] /= max(filled, one)
         variance[g] = max(variance[g], zero) / max(seen[g] - filled, one)
-        total += variance[g] * usable[g]
-        varying += usable[g] if variance[g] > np.float32(1e-5) * centre[g] * centre[g] else zero
-    typical = max(total / max(varying, one), np.float32(1e-12))
-    own, prior = np.float32(1 - VARIANCE_SHRINKAGE), np.float32(VARIANCE_SHRINKAGE * typical)
+        varying = np.int32(varying + (variance[g] * usable[g] > np.float32(1e-5) * centre[g] * centre[g]))
+    for g in range(genes):
+        levels[g] = centre[g] * usable[g]
+    measured = max(_dot(usable, usable), 1.0)
+    typical = max(_dot(variance, usable) / max(int(varying), 1), 1e-12)
+    level = _dot(levels, usable) / measured
+    deviation = np.sqrt(max(_dot(levels, levels) / measured - level * level, 0.0))
+    own, prior = np.float32(1 - caution.variance_shrinkage), np.float32(caution.variance_shrinkage * typical)
+    per_sample = one / max(samples, one)
     for g in range(genes):
         variance[g] = own * variance[g] + prior
+        usable[g] *= seen[g] * per_sample
+
+    markers = 0
+    for k in range(1 if classes == 2 else classes):
+        if class_sizes[k] and filled > 1:
+            # The variance of a class's mean less the mean of all classes' means, in units of the gene's.
+            error = (1 - 2 / filled) / class_sizes[k] + inverse_sizes / filled**2
+            mean, bar, clear = means[k], np.float32(CLEAR_SCORE**2 * error), np.int32(0)
+            for g in range(genes):
+                differs = (mean[g] - centre[g]) ** 2 * usable[g] > bar * variance[g]
+                clear = np.int32(clear + (differs & (centre[g] > np.float32(level)) & (not barred[g])))
+            markers += int(clear)
+    laboratories = allow_for(caution, level, deviation, markers, size, floor)
+
     for k in range(classes):
         if class_sizes[k] and floor > 0:
-            means, bottom = scores[k], np.float32(np.log2(floor))
+            mean, bottom, share = means[k], np.float32(np.log2(floor)), one / filled
             for g in range(genes):
-                variance[g] += background_variance(means[g] - bottom) / filled
+                variance[g] += background_variance(mean[g] - bottom) * share
+    steadiness, scores = usable, means
     for g in range(genes):
-        usable[g] *= np.sqrt(seen[g] / (max(samples, one) * variance[g]))
+        steadiness[g] = np.sqrt(usable[g] / (variance[g] + laboratory_variance(laboratories, centre[g])))
     for k in range(classes):
         if class_sizes[k]:
-            means = scores[k]
+            score = scores[k]
             for g in range(genes):
-                means[g] = (means[g] - centre[g]) * usable[g]
-    return scores, usable, np.float64(typical)
+                score[g] = (score[g] - centre[g]) * steadiness[g]
+    return Screened(scores, steadiness, typical, markers, laboratories)
 
 
 @kernel
-def largest(scores: Floats, sign: float, count: int, barred: NDArray[np.bool_]) -> Integers:
+def _dot(a: Floats, b: Floats) -> float:
+    """In a fixed order. A reordered kernel inside another may round differently once it is loaded from the cache."""
+    whole, lanes = len(a) // WIDTH * WIDTH, spread(0)
+    for start in range(0, whole, WIDTH):
+        lanes = fma(load(a, (start,)), load(b, (start,)), lanes)
+    found = float(total(lanes))
+    for at in range(whole, len(a)):
+        found += a[at] * b[at]
+    return found
+
+
+@kernel
+def _lower_bound(scores: Floats, direction: np.float32, count: int, barred: Flags) -> np.float32:
+    """Zero, or a score that at least `count` genes exceed. It comes from the best of each of 64 sets of genes."""
+    best, bound = np.zeros(WIDTH, np.float32), np.float32(0)
+    for start in range(0, len(scores) - WIDTH + 1, WIDTH):
+        block, bars = scores[start : start + WIDTH], barred[start : start + WIDTH]
+        for at in range(len(block)):
+            score = direction * block[at]
+            best[at] = score if (score > best[at]) & (not bars[at]) else best[at]
+    for score in best:
+        above = np.int32(0)
+        for at in range(len(best)):
+            above = np.int32(above + (best[at] > score))
+        if above >= count and score > bound:
+            bound = score
+    return bound
+
+
+@kernel
+def largest(scores: Floats, sign: float, count: int, barred: Flags) -> Integers:
     """The genes with the largest positive `sign * scores`, best first; the earlier gene wins a tie."""
     best, genes = np.zeros(count, np.float32), np.zeros(count, np.int64)
-    found, least, direction = 0, np.float32(0), np.float32(sign)
-    for start in range(0, len(scores), 64):
+    found, direction = 0, np.float32(sign)
+    least = _lower_bound(scores, direction, count, barred)
+    for start in range(0, len(scores), WIDTH):
         # Few blocks hold a new best, and counting finds that out without a branch.
-        block, better = scores[start : start + 64], np.int32(0)
+        block, better = scores[start : start + WIDTH], np.int32(0)
         for at in range(len(block)):
             better = np.int32(better + (direction * block[at] > least))
         for at in range(len(block) if better else 0):
@@ -112,12 +168,12 @@ def largest(scores: Floats, sign: float, count: int, barred: NDArray[np.bool_]) 
                     place -= 1
                 best[place], genes[place] = score, start + at
                 found = min(found + 1, count)
-                least = best[count - 1]
+                least = max(least, best[count - 1])
     return genes[:found]
 
 
 @kernel
-def shortlist(scores: Floats, steadiness: Floats, per_end: int, barred: NDArray[np.bool_]) -> Integers:
+def shortlist(scores: Floats, steadiness: Floats, per_end: int, barred: Flags) -> Integers:
     """Genes from both ends of each class's ranking, and a few steady ones to measure the others against."""
     lists = 1 if len(scores) == 2 else len(scores)  # Two classes' rankings mirror each other.
     genes, count = np.zeros(2 * lists * per_end + 5, np.int64), 0

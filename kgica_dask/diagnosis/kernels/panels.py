@@ -1,30 +1,39 @@
 """Growing a gene panel from a shortlist, one gene at a time. Values and `floor` are as in patterns.py."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
 
-from kgica_dask.diagnosis.kernels.markers import VARIANCE_SHRINKAGE, background_variance, gene_scores, shortlist
+from kgica_dask.diagnosis.kernels.markers import Screened, screen_genes, shortlist
+from kgica_dask.diagnosis.kernels.noise import Caution, background_variance, laboratory_variance
 from kgica_dask.diagnosis.kernels.patterns import unmixing_weights
-from kgica_dask.numeric.arrays import Doubles, Floats, Integers
-from kgica_dask.numeric.compiled import kernel, reordered_kernel
+from kgica_dask.numeric.arrays import Doubles, Flags, Floats, Integers
+from kgica_dask.numeric.compiled import kernel
 
-# Few samples give chance correlations, so each is drawn halfway to none.
-CORRELATION_SHRINKAGE = 0.5
+
+class Goal(NamedTuple):
+    """The panel that is wanted."""
+
+    size: int
+    relative: bool
+    floor: float
+    caution: Caution
+
+
+class Grown(NamedTuple):
+    genes: Integers
+    """In order of choice."""
+    patterns: Doubles
+    covariance: Doubles
+    markers: int
+    """How many clear markers there were to choose from."""
 
 
 @kernel
 def fit_panel(
-    moments: Floats,
-    by_gene: Floats,
-    gram: Doubles,
-    labels: Integers,
-    held: NDArray[np.bool_],
-    barred: NDArray[np.bool_],
-    size: int,
-    relative: bool,
-    floor: float,
-) -> tuple[Integers, Doubles, Doubles]:
-    """Genes, patterns and covariance from the samples not `held`, whose `moments` are given."""
+    moments: Floats, by_gene: Floats, gram: Doubles, labels: Integers, held: Flags, barred: Flags, goal: Goal
+) -> Grown:
+    """A panel from the samples not `held`, whose `moments` are given."""
     classes = len(moments)
     rows, counts, count = np.zeros(len(held), np.int64), np.zeros(classes, np.int64), 0
     for row in range(len(held)):
@@ -32,22 +41,25 @@ def fit_panel(
             rows[count] = row
             counts[labels[row]] += 1
             count += 1
-    scores, steadiness, typical = gene_scores(moments, counts, floor)
-    genes = shortlist(scores, steadiness, max(5 * max(size, 10) // classes, 5), barred)
+    screened = screen_genes(moments, counts, barred, goal.size, goal.floor, goal.caution)
+    per_end = max(5 * max(goal.size, 10) // classes, 5)
+    genes = shortlist(screened.scores, screened.steadiness, per_end, barred)
     weights = unmixing_weights(gram, labels, rows[:count], classes)
     patterns, residuals, seen = class_patterns(by_gene, labels, rows[:count], genes, weights)
+
+    # A small class may have no sample in this training set.
     present, filled = np.zeros(patterns.shape), 0
     for k in range(classes):
         for g in range(len(genes)):
             present[filled, g] = patterns[k, g]
         filled += counts[k] > 0
-    chosen, covariance = grow_panel(present[:filled], residuals, seen, typical, size, relative, floor)
+    chosen, covariance = grow_panel(present[:filled], residuals, seen, screened, goal)
     kept = np.zeros((classes, len(chosen)))
     for place in range(len(chosen)):
         for k in range(classes):
             kept[k, place] = patterns[k, chosen[place]]
         chosen[place] = genes[chosen[place]]
-    return chosen, kept, covariance
+    return Grown(chosen, kept, covariance, screened.markers)
 
 
 @kernel
@@ -87,28 +99,34 @@ def class_patterns(
     return patterns, residuals, seen
 
 
-@reordered_kernel
+@kernel
 def grow_panel(
-    patterns: Doubles, residuals: Doubles, seen: Doubles, typical: float, size: int, relative: bool, floor: float
+    patterns: Doubles, residuals: Doubles, seen: Doubles, screened: Screened, goal: Goal
 ) -> tuple[Integers, Doubles]:
     """Add the gene that most lowers the overlap between classes, given those already chosen.
 
-    Returns the chosen columns in order, and their covariance. With `relative`, a change in a sample's overall level
-    counts as noise without limit, so the panel learns nothing from it.
+    Returns the chosen columns in order, and their covariance. For a relative panel, a change in a sample's overall
+    level counts as noise without limit, so the panel learns nothing from it.
     """
     classes, width = patterns.shape
-    size, pairs = min(size, width), classes * (classes - 1) // 2
+    size, pairs = min(goal.size, width), classes * (classes - 1) // 2
+    typical, floor, shrinkage = screened.typical, goal.floor, goal.caution.variance_shrinkage
     variance, slope, scale = np.zeros(width), np.zeros(width), np.zeros(width)
     for r in range(len(residuals)):
         for g in range(width):
             variance[g] += residuals[r, g] ** 2
     for g in range(width):
-        scale[g] = np.sqrt((1 - VARIANCE_SHRINKAGE) / max(seen[g] - classes, 1.0))
-        variance[g] = variance[g] * scale[g] ** 2 + VARIANCE_SHRINKAGE * typical
-        for k in range(classes if floor > 0 else 0):
-            variance[g] += background_variance(np.float32(patterns[k, g] - np.log2(floor))) / classes
-        for k in range(classes if relative else 0):
-            slope[g] += (1 - floor * np.exp2(-patterns[k, g]) if floor > 0 else 1.0) * 100 * np.sqrt(typical) / classes
+        scale[g] = np.sqrt((1 - shrinkage) / max(seen[g] - classes, 1.0))
+        variance[g] = variance[g] * scale[g] ** 2 + shrinkage * typical
+        level, response = 0.0, 1.0
+        for k in range(classes):
+            level += patterns[k, g] / classes
+            if floor > 0:
+                variance[g] += background_variance(np.float32(patterns[k, g] - np.log2(floor))) / classes
+                # Near the floor, a gene follows the sample's overall level less.
+                response -= floor * np.exp2(-patterns[k, g]) / classes
+        variance[g] += laboratory_variance(screened.laboratories, np.float32(level))
+        slope[g] = 100 * np.sqrt(typical) * response if goal.relative else 0.0
     gaps, pair = np.zeros((pairs, width)), 0
     for k in range(classes):
         for other in range(k):
@@ -127,7 +145,8 @@ def grow_panel(
         for pair in range(pairs):
             for g in range(width):
                 # A pair's error bound, exp(-D^2 / 8), with heavier tails.
-                overlap[g] += (1 + (separation[pair] + gaps[pair, g] ** 2 / unexplained[g]) / 64) ** -8
+                base = 1 + (separation[pair] + gaps[pair, g] ** 2 / unexplained[g]) / 64
+                overlap[g] += 1 / ((base**2) ** 2) ** 2
         for earlier in range(step):
             overlap[chosen[earlier]] = pairs + 1.0
         best = 0
@@ -139,10 +158,11 @@ def grow_panel(
         chosen[step] = best
 
         for r in range(len(residuals)):
+            own = residuals[r, best]
             for g in range(width):
-                column[g] += residuals[r, g] * residuals[r, best]
+                column[g] += residuals[r, g] * own
         for g in range(width):
-            column[g] *= (1 - CORRELATION_SHRINKAGE) * scale[g] * scale[best]
+            column[g] *= (1 - goal.caution.correlation_shrinkage) * scale[g] * scale[best]
         column[best] = variance[best]
         for earlier in range(step + 1):
             covariance[step, earlier] = covariance[earlier, step] = column[chosen[earlier]]

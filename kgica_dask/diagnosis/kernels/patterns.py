@@ -6,7 +6,7 @@ Values are float32 on a log scale, over (sample, gene), with NaN where missing.
 import numpy as np
 
 from kgica_dask.numeric.arrays import Doubles, Floats, Integers
-from kgica_dask.numeric.compiled import kernel, reordered_kernel
+from kgica_dask.numeric.compiled import kernel
 
 
 def sample_gram(values: Floats) -> Doubles:
@@ -19,35 +19,37 @@ def sample_gram(values: Floats) -> Doubles:
     return gram
 
 
-@reordered_kernel
+@kernel
 def unmixing_weights(gram: Doubles, labels: Integers, rows: Integers, classes: int) -> Doubles:
     """Each class's weights over samples, which give its one independent component with unit variance.
 
     With one component FastICA has nothing to rotate: the result is the leading principal component.
     """
-    samples = len(labels)
-    weights = np.zeros((classes, samples))
-    product = np.zeros(samples)
-    for row in rows:
-        weights[labels[row], row] = 1.0
+    weights = np.zeros((classes, len(labels)))
+    members, product = np.empty(len(rows) + 1, np.int64), np.empty(len(labels))
     for k in range(classes):
+        own, count = weights[k], 0
+        for row in rows:
+            members[count] = row
+            count += labels[row] == k
+        for row in members[:count]:
+            own[row] = 1.0
         for _ in range(50):
+            product[:] = 0.0
+            for row in members[:count]:
+                weight = own[row]
+                for other in range(len(product)):
+                    product[other] += weight * gram[row, other]
             variance = length = product_length = 0.0
-            for row in rows:
-                if labels[row] == k:
-                    total = 0.0
-                    for other in range(samples):
-                        total += gram[row, other] * weights[k, other]
-                    product[row] = total
-                    variance += total * weights[k, row]
-                    length += weights[k, row] ** 2
-                    product_length += total**2
+            for row in members[:count]:
+                variance += product[row] * own[row]
+                length += own[row] ** 2
+                product_length += product[row] ** 2
             if variance <= 0:
                 break
             scale = np.sqrt(length / (variance * product_length))
-            for row in rows:
-                if labels[row] == k:
-                    weights[k, row] = product[row] * scale
+            for row in members[:count]:
+                own[row] = product[row] * scale
             if variance**2 > (1 - 1e-10) * length * product_length:
                 break
     return weights

@@ -3,15 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kgica_dask.diagnosis.kernels.markers import class_moments
-from kgica_dask.diagnosis.kernels.panels import fit_panel
+from kgica_dask.diagnosis.kernels.panels import Goal, Grown, fit_panel
 from kgica_dask.diagnosis.kernels.patterns import pattern_distances
-from kgica_dask.numeric.arrays import Doubles, Floats, Integers
+from kgica_dask.numeric.arrays import Doubles, Flags, Floats, Integers
 from kgica_dask.numeric.compiled import kernel
-
-Mask = NDArray[np.bool_]
 
 
 class Folded(NamedTuple):
@@ -28,19 +25,24 @@ class Folded(NamedTuple):
 
 @kernel
 def fit_sized(
-    cohort: Folded, held: Mask, barred: Mask, sizes: Integers, target: float, relative: bool, floor: float
+    cohort: Folded, held: Flags, barred: Flags, goal: Goal, sizes: Integers, target: float, keep_markers: bool
 ) -> tuple[Integers, Doubles, Doubles, int]:
     """The largest panel without the `held` samples, and which of the sizes to keep of it.
 
     That is the smallest whose balanced accuracy over the remaining folds reaches the target, or else the largest.
+    With `keep_markers` it is no smaller than the number of clear markers: more genes average out a laboratory's biases.
     """
-    labels, largest = cohort.labels, len(sizes) - 1
+    panel = _fit(cohort, held, barred, goal)
+    labels, largest, step = cohort.labels, len(sizes) - 1, 0
+    while keep_markers and step < largest and sizes[step] < panel.markers:
+        step += 1
+
     counts, errors, present = np.zeros(len(cohort.moments)), np.zeros(len(sizes)), 0
     for row in range(len(held)):
         if not held[row]:
             present += counts[labels[row]] == 0
             counts[labels[row]] += 1
-    allowed, step = (1 - target) * present + 1e-9, 0
+    allowed = (1 - target) * present + 1e-9
     both, rows = np.empty(len(held), np.bool_), np.empty(len(held), np.int64)
     for fold in range(len(cohort.fold_moments)):
         count = 0
@@ -50,9 +52,9 @@ def fit_sized(
             count += both[row] and not held[row]
         # Errors only grow, so the first fold or two usually settle it.
         if count and step < largest:
-            genes, patterns, covariance = _fit(cohort, both, barred, sizes[largest], relative, floor)
+            genes, patterns, covariance, _ = _fit(cohort, both, barred, goal)
             found = pattern_distances(
-                cohort.values, rows[:count], genes, patterns, covariance, sizes[:largest], relative, floor
+                cohort.values, rows[:count], genes, patterns, covariance, sizes[:largest], goal.relative, goal.floor
             )
             for size in range(largest):
                 for at in range(count):
@@ -60,14 +62,11 @@ def fit_sized(
                         errors[size] += 1 / counts[labels[rows[at]]]
             while errors[step] > allowed:
                 step += 1
-    genes, patterns, covariance = _fit(cohort, held, barred, sizes[largest], relative, floor)
-    return genes, patterns, covariance, step
+    return panel.genes, panel.patterns, panel.covariance, step
 
 
 @kernel
-def _fit(
-    cohort: Folded, held: Mask, barred: Mask, size: int, relative: bool, floor: float
-) -> tuple[Integers, Doubles, Doubles]:
+def _fit(cohort: Folded, held: Flags, barred: Flags, goal: Goal) -> Grown:
     moments, rows = cohort.moments.copy(), np.empty(len(held), np.int64)
     rest = moments.ravel()
     for fold in range(len(cohort.fold_moments)):
@@ -82,4 +81,4 @@ def _fit(
                 part = class_moments(cohort.values, cohort.labels, rows[:count], len(moments)).ravel()
             for at in range(len(rest)):
                 rest[at] -= part[at]
-    return fit_panel(moments, cohort.by_gene, cohort.gram, cohort.labels, held, barred, size, relative, floor)
+    return fit_panel(moments, cohort.by_gene, cohort.gram, cohort.labels, held, barred, goal)

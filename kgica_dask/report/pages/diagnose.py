@@ -1,11 +1,16 @@
 """The report of `kgica diagnose fit`."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
-from kgica_dask.diagnosis.tables import beats_chance, fit_headline
+from kgica_dask.diagnosis.tables import beats_chance, fit_headline, frequencies, gene_sources
+from kgica_dask.diagnosis.variables import second_cohort
 from kgica_dask.errors import listing
 from kgica_dask.report.content import Page, Plot, Section, Table, count, numbers, percent, words
+from kgica_dask.report.pages.predict import CONFUSION, DEPARTURE, MARGINS, calls_table
 from kgica_dask.report.pages.shared import gene_columns, software
 from kgica_dask.report.plots import diagnosis as plots
 
@@ -48,8 +53,14 @@ def page(result: xr.Dataset) -> Page:
     ]
     if summary["permutations"]:
         facts["p against shuffled labels"] = f"{summary['p_value']:.2g}"
-        caption = "The whole procedure, with its choice of genes, was cross-validated once for each shuffle."
+        caption = (
+            "The whole procedure, with its choice of genes, was cross-validated once for each shuffle. So the true "
+            f"labels are shown for one repeat too ({summary['tested_accuracy']:.3f}), where the headline's balanced "
+            f"accuracy ({summary['balanced_accuracy']:.3f}) is the mean of {count(_repeats(result), 'repeat')}."
+        )
         accuracy.append(Plot(plots.permutation_null, "Could it be chance?", caption))
+    if summary.get("validation", {}).get("accuracy") is not None:
+        facts["accuracy in the second cohort"] = percent(summary["validation"]["accuracy"])
     return Page(
         "Diagnostic gene panel",
         [_verdict(result), *fit_headline(result).splitlines()],
@@ -57,6 +68,7 @@ def page(result: xr.Dataset) -> Page:
         [
             Section("Panel", panel),
             Section("Accuracy", [*accuracy, _methods_table(result)]),
+            *([_second_cohort(result)] if "validation" in summary else []),
             Section("Samples", [_samples(result)]),
         ],
         _methods(result),
@@ -71,20 +83,42 @@ def _verdict(result: xr.Dataset) -> str:
         return f"There is no clear evidence that a small panel tells these classes apart ({classes})."
     plain, balanced = percent(summary["accuracy"]), percent(summary["balanced_accuracy"])
     weighted = f", or {balanced} with each class given equal weight" * (plain != balanced)
-    return f"The right class ({classes}) was called for {plain} of held-out samples{weighted}."
+    verdict = f"The right class ({classes}) was called for {plain} of held-out samples{weighted}"
+    there = summary.get("validation", {}).get("accuracy")
+    return f"{verdict}." if there is None else f"{verdict}, and for {percent(there)} of a second cohort."
+
+
+def _repeats(result: xr.Dataset) -> int:
+    return int(result.attrs["summary"].get("repeats") or result.attrs["settings"]["repeats"])
+
+
+def _second_cohort(result: xr.Dataset) -> Section:
+    calls = second_cohort(result)
+    parts: list[Plot | Table] = [Plot(plots.second_cohort_margins, *MARGINS)]
+    if "sample_label" in calls:
+        parts.append(Plot(plots.second_cohort_confusion, *CONFUSION))
+    if calls.attrs["summary"]["cohort_shift"] is not None:
+        parts.append(Plot(plots.second_cohort_departure, *DEPARTURE))
+    return Section("Second cohort", [*parts, calls_table(calls)])
 
 
 def _genes(result: xr.Dataset) -> Table:
     patterns = zip(result["label"].values, result["pattern"].values, strict=True)
     model = result["gene_model"].values
+    for_main, for_own = frequencies(result)
+    chosen = [numbers("Chosen", for_main, ".0%", "the share of training sets that chose the gene for the main panel.")]
+    if model.max() > 1:
+        meaning = "the share that chose it for this panel, with the earlier panels' genes barred."
+        chosen.append(numbers("Chosen for its panel", for_own, ".0%", meaning))
     return Table(
         "Genes of the panel and of its alternatives" if model.max() > 1 else "Genes of the panel",
         [
             *gene_columns(result["gene_model"].to_dataframe().reset_index()),
+            *([words("Source", gene_sources(result))] if "allowed" in result.coords else []),
             numbers("Panel", model, ".0f", "1 is the main one; each later one does without the genes before it."),
             *(numbers(f"Level in {name}", pattern, ".2f") for name, pattern in patterns),
-            numbers("Noise", result["noise"], ".2f", "the standard deviation within classes."),
-            numbers("Chosen", result["selection_frequency"], ".0%", "the share of training sets that chose the gene."),
+            numbers("Noise", result["noise"], ".2f", "the standard deviation that distances allow for."),
+            *chosen,
             numbers("Panel's accuracy", result["model_accuracy"].values[model - 1], ".0%"),
         ],
         searchable=True,
@@ -104,18 +138,28 @@ def _methods_table(result: xr.Dataset) -> Table:
 
 
 def _samples(result: xr.Dataset) -> Table:
-    samples = result[["sample_label", "sample_correct", "sample_margin"]].sortby("sample_margin")
+    samples, summary = result.sortby("sample_margin"), result.attrs["summary"]
+    is_grouped = "sample_patient" in result and summary["n_patients"] < summary["n_samples"]
+    meaning = "samples with one number were held out together."
     return Table(
         "Samples, the hardest first",
         [
             words("Sample", samples["sample"]),
             words("Class", samples["sample_label"]),
+            *([numbers("Patient", samples["sample_patient"], ".0f", meaning)] if is_grouped else []),
             numbers("Called right", samples["sample_correct"], ".0%", "the share of repeats, when held out."),
             numbers("Margin", samples["sample_margin"], ".3g"),
         ],
         "Check the label and the quality of a sample that is always called wrong.",
         searchable=True,
     )
+
+
+def _preprocessing(steps: Mapping[str, Any]) -> str:
+    if steps["logged"]:
+        return "Log values were used as given" + (", less each sample's mean." if steps["relative"] else ".")
+    scaled = "Each sample was divided by its upper quartile. " if steps["relative"] else ""
+    return f"{scaled}Values were transformed to log2(max(value, {steps['clip']:g}) + {steps['floor']:g})."
 
 
 def _methods(result: xr.Dataset) -> list[str]:
@@ -130,17 +174,35 @@ def _methods(result: xr.Dataset) -> list[str]:
             "Unlike in the original method, each gene added was the one that most lowered the overlap between classes, "
             f"and distances were Mahalanobis distances{relative}."
         )
-    together = f", with the samples of each of {summary['n_patients']} patients held out together"
-    together *= summary["n_patients"] < summary["n_samples"]
-    return [
+    is_grouped = summary["n_patients"] < summary["n_samples"]
+    together = f", with the samples of each of {summary['n_patients']} patients held out together" if is_grouped else ""
+    folds = summary.get("folds", min(settings["folds"], summary["n_patients"]))
+    n_candidates = int((~result["allowed_is_listed"]).sum()) if "allowed" in result.coords else 0
+    sentences = [
         f"We built a panel of at most {settings['max_genes']} genes from {summary['n_samples']} samples ({classes}) by "
         f"the diagnostic-pattern method [zhang2005], {software(result)}.",
+        _preprocessing(result.attrs["models"][0]["preprocessing"]),
         "Each class was summarised by one independent component of its log expression values, and a sample was given "
         "the class of the nearest pattern.",
         rule,
-        f"Accuracy was estimated by {count(settings['repeats'], 'repeat')} of "
-        f"{min(settings['folds'], summary['n_patients'])}-fold cross-validation{together}. "
-        "Genes and the panel's size were chosen within each training set, and the interval is Wilson's.",
-        f"The p-value came from rerunning the procedure on {count(summary['permutations'], 'shuffle')} of the labels."
-        * bool(summary["permutations"]),
     ]
+    if n_candidates:
+        sentences.append(
+            f"Genes were drawn from {result.sizes['allowed'] - n_candidates} known genes and their best {n_candidates} "
+            "candidates, which were ranked anew on each training set, without its labels."
+        )
+    elif "allowed" in result.coords:
+        sentences.append(f"Genes were drawn from a fixed list of {result.sizes['allowed']}.")
+    sentences.append(
+        f"Accuracy was estimated by {count(_repeats(result), 'repeat')} of {folds}-fold cross-validation{together}. "
+        "Genes and the panel's size were chosen within each training set, and the interval is Wilson's."
+    )
+    if summary["permutations"]:
+        shuffles, within = count(summary["permutations"], "shuffle"), " within folds" if n_candidates else ""
+        sentences.append(f"The p-value came from rerunning the procedure on {shuffles} of the labels{within}.")
+    if "validation" in summary:
+        sentences.append(
+            f"The final panel was applied to a second cohort of {count(summary['validation']['n_samples'], 'sample')}, "
+            "each by itself. That cohort decided only which genes were eligible: those measured in both."
+        )
+    return sentences

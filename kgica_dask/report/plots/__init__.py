@@ -2,11 +2,15 @@
 
 from kgica_dask.report.plots.diagnosis import (
     accuracy_by_size,
+    cohort_departure,
     confusion_matrix,
     diagnostic_patterns,
     panel_heat_map,
     permutation_null,
     sample_margins,
+    second_cohort_confusion,
+    second_cohort_departure,
+    second_cohort_margins,
     selection_frequency,
 )
 from kgica_dask.report.plots.enrich import mean_p_by_size, motif_logos, motif_scores, promoter_map, z_by_size
@@ -36,6 +40,7 @@ __all__ = [
     "candidate_network",
     "change_against_evidence",
     "chosen_clusters",
+    "cohort_departure",
     "component_stability",
     "confusion_matrix",
     "convergence",
@@ -58,6 +63,9 @@ __all__ = [
     "sample_margins",
     "sample_pca",
     "save_figure",
+    "second_cohort_confusion",
+    "second_cohort_departure",
+    "second_cohort_margins",
     "selection_frequency",
     "set_p_values",
     "shared_genes",

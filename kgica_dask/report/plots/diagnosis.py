@@ -1,9 +1,12 @@
 """Plots of a diagnostic panel's fit, and of its predictions."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from kgica_dask.diagnosis.variables import second_cohort
 from kgica_dask.report.plots.shared import Array, heat_map, name_columns, null_histogram
 from kgica_dask.report.style import (
     BLUE,
@@ -21,6 +24,8 @@ from kgica_dask.report.style import (
     text_width,
 )
 from kgica_dask.storage.variables import gene_names
+
+WRONG: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 9, "fillstyle": "none", "color": INK}
 
 
 @plot
@@ -96,10 +101,14 @@ def sample_margins(result: xr.Dataset) -> Figure:
     margins = np.where(np.abs(margins) < 1e20, margins, np.nan)
     styles = [series(number, linestyle="") for number in range(result.sizes["label"])]
     legend = list(zip(map(label, result["label"].values), styles, strict=True))
+    is_wrong = classes != (result["sample_label"].values if "sample_label" in result else classes)
+    if is_wrong.any():
+        legend.append(("Wrong call", WRONG))
     figure, axes = chart("Samples, in order of margin", "Held-out margin" if fitted else "Margin", legend=legend)
     places = np.argsort(np.argsort(margins)) + 1
     for name, style in zip(result["label"].values, styles, strict=True):
         axes.plot(places[classes == name], margins[classes == name], **style, markeredgewidth=0)
+    axes.plot(places[is_wrong], margins[is_wrong], **WRONG)
     axes.axhline(0, color=GREY, linewidth=1)
     axes.locator_params("x", integer=True, min_n_ticks=1)
     return figure
@@ -109,7 +118,7 @@ def sample_margins(result: xr.Dataset) -> Figure:
 def permutation_null(result: xr.Dataset) -> Figure:
     """The balanced accuracy, against those that the whole procedure reaches on shuffled labels."""
     null, observed = result["null_accuracy"].values, result.attrs["summary"]["tested_accuracy"]
-    return null_histogram(null, observed, "Held-out balanced accuracy", "Label shuffles", "True labels")
+    return null_histogram(null, observed, "Held-out balanced accuracy", "Label shuffles", "True labels, once")
 
 
 @plot
@@ -122,6 +131,35 @@ def selection_frequency(result: xr.Dataset, genes: int = 15) -> Figure:
     axes.barh(range(len(shares)), shares, 0.7, color=BLUE)
     axes.set_xlim(0, 1)
     return figure
+
+
+@plot
+def cohort_departure(result: xr.Dataset) -> Figure:
+    """For a prediction: how far each gene lies from the called pattern, over the samples."""
+    quartiles = result["departure"].quantile([0.25, 0.5, 0.75], "sample").values
+    figure, axes = row_chart("Above or below the called pattern (log2)", [*map(label, result["gene"].values)], row=0.2)
+    axes.axvline(0, color=GREY, linewidth=1)
+    axes.hlines(range(result.sizes["gene"]), quartiles[0], quartiles[2], color=BLUE, linewidth=2)
+    axes.plot(quartiles[1], range(result.sizes["gene"]), **series(0, linestyle=""))
+    return figure
+
+
+@plot
+def second_cohort_margins(result: xr.Dataset) -> Figure:
+    """`sample_margins` for a fit's second cohort."""
+    return sample_margins(second_cohort(result))
+
+
+@plot
+def second_cohort_confusion(result: xr.Dataset) -> Figure:
+    """`confusion_matrix` for a fit's second cohort."""
+    return confusion_matrix(second_cohort(result))
+
+
+@plot
+def second_cohort_departure(result: xr.Dataset) -> Figure:
+    """`cohort_departure` for a fit's second cohort."""
+    return cohort_departure(second_cohort(result))
 
 
 def _panel(result: xr.Dataset) -> Array:
