@@ -1,6 +1,7 @@
 """A task as a worker runs it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -62,10 +63,10 @@ class Call:
 
     def _compute(self, inputs: tuple[Any, ...]) -> Any:
         # A task inside another lives on that one's memory, and would otherwise wait for it for ever.
-        size = 0 if _in_call.get() else self.memory
+        memory = limits.memory.reserved(self.memory) if self.memory and not _in_call.get() else nullcontext()
         outer = _in_call.set(True)
         try:
-            with limits.memory.reserved(size), limits.native_threads.limited():
+            with memory, limits.native_threads.limited():
                 return self.function(*fill_in(self.arguments, inputs))
         finally:
             _in_call.reset(outer)

@@ -106,7 +106,7 @@ class Graph:
         found = self._checkpoint(key) if save else None
         call = Call(key, function, arguments, save, int(memory), self._folder, found, code.CODE_HASH)
         self._calls[key] = call
-        task = Task(key, call, *(TaskRef(each.key) for each in inputs))
+        task = Task(key, call, *[TaskRef(each.key) for each in inputs])
         return Delayed(key, Lineage(key, task, [each.dask for each in inputs]))
 
     def reduce(self, merge: Callable[[list[Any]], Any], nodes: Sequence[Delayed], width: int = 8) -> Delayed:
@@ -184,7 +184,8 @@ class Graph:
         """A task with a checkpoint becomes a read, and what only it needed drops out of the graph."""
         if not run.keys:
             return
-        run = replace(run, tasks=cull(run.tasks, run.keys)[0])
+        if not all(key in self._calls or key in self._shared for key in run.tasks):  # Our own nodes bring no others.
+            run = replace(run, tasks=cull(run.tasks, run.keys)[0])
         saved = [call for key in run.tasks if (call := self._calls.get(key)) and call.save]
         counts, done = _dry_run.get() or (None, set())
         reads = {call.key: Task(call.key, call.read) for call in saved if call.found or call.key in done}

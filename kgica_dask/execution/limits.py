@@ -3,7 +3,8 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import get_cached_controller
@@ -22,9 +23,7 @@ class NativeThreads:
     @contextmanager
     def limited(self) -> Iterator[None]:
         # Some libraries have one count for the process, which the last task to leave restores.
-        controller = get_cached_controller()
-        common = [each for each in controller.lib_controllers if not _counts_by_thread(each)]
-        others = [each.filepath for each in controller.lib_controllers if _counts_by_thread(each)]
+        common, by_thread = _libraries(get_cached_controller())
         with self._lock:
             self.users += 1
             for library in common:
@@ -32,13 +31,21 @@ class NativeThreads:
                     self._originals[library.filepath] = library, library.num_threads
                     _set_threads(library, 1)
         try:
-            with controller.select(filepath=others).limit(limits=1):
+            with by_thread.limit(limits=1) if by_thread.lib_controllers else nullcontext():
                 yield
         finally:
             with self._lock:
                 self.users -= 1
                 while self._originals and not self.users:
                     _set_threads(*self._originals.popitem()[1])
+
+
+@lru_cache(1)
+def _libraries(controller: Any) -> tuple[list[Any], Any]:
+    """The libraries with one count for the process, and a controller of those with one for each thread."""
+    common = [each for each in controller.lib_controllers if not _counts_by_thread(each)]
+    others = [each.filepath for each in controller.lib_controllers if _counts_by_thread(each)]
+    return common, controller.select(filepath=others)
 
 
 def _counts_by_thread(library: Any) -> bool:
@@ -64,9 +71,6 @@ class Memory:
 
     @contextmanager
     def reserved(self, size: int) -> Iterator[None]:
-        if not size:
-            yield
-            return
         with self._changed:
             self._changed.wait_for(lambda: not self._taken or self._taken + size <= _MEMORY_SHARE * memory_limit())
             self._taken += size

@@ -1,18 +1,19 @@
 """The nodes of a graph, and finding them in the values that hold them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
 from types import NoneType
 from typing import Any
 
 import numpy as np
 from dask.base import is_dask_collection
+from dask.delayed import Delayed
 
 Tasks = dict[Any, Any]
 """A Dask graph: tasks by their keys."""
 
-PLAIN_TYPES = (int, float, bool, str, range, NoneType)
+PLAIN_TYPES = frozenset([int, float, bool, str, range, NoneType])
 
 
 class Lineage(Mapping[Any, Any]):
@@ -59,9 +60,8 @@ def collect(graphs: Iterable[Mapping[Any, Any]]) -> Tasks:
     return tasks
 
 
-@dataclass(frozen=True)
-class _Slot:
-    number: int
+class _Slot(int):
+    """The place of a node, by its number."""
 
 
 def take_out_nodes(value: Any) -> tuple[Any, list[Any]]:
@@ -69,7 +69,7 @@ def take_out_nodes(value: Any) -> tuple[Any, list[Any]]:
     found: list[Any] = []
 
     def take(leaf: Any) -> Any:
-        if not is_dask_collection(leaf):
+        if not isinstance(leaf, Delayed) and not is_dask_collection(leaf):
             return leaf
         found.append(leaf)
         return _Slot(len(found) - 1)
@@ -79,20 +79,22 @@ def take_out_nodes(value: Any) -> tuple[Any, list[Any]]:
 
 def fill_in(template: Any, results: Sequence[Any]) -> Any:
     """Put results where `take_out_nodes` left slots."""
-    return _map_leaves(lambda leaf: results[leaf.number] if type(leaf) is _Slot else leaf, template)
+    return _map_leaves(lambda leaf: results[leaf] if type(leaf) is _Slot else leaf, template)
 
 
 def _map_leaves(change: Callable[[Any], Any], value: Any) -> Any:
     kind = type(value)
     if kind in PLAIN_TYPES or kind is np.ndarray:
         return value
-    if kind in (list, tuple):
-        return kind(_map_leaves(change, each) for each in value)
+    if kind is Delayed or kind is _Slot:
+        return change(value)
+    if kind is list or kind is tuple:
+        return kind([each if type(each) in PLAIN_TYPES else _map_leaves(change, each) for each in value])
     if kind is dict:
         return {name: _map_leaves(change, each) for name, each in value.items()}
     if isinstance(value, tuple) and hasattr(kind, "_make"):
         return kind._make(_map_leaves(change, each) for each in value)
-    if is_dataclass(kind) and kind is not _Slot:
+    if is_dataclass(kind):
         # A dataclass may check its fields, so it is rebuilt only if it holds a node.
         held = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
         changed = []

@@ -180,7 +180,8 @@ def test_deleted_or_truncated_chunk(commands, case, tmp_path, damage):
     damage(next(out.glob("results.zarr/*/c.*")))
     commands.start("status", out).finish(1)
     assert "is damaged" in commands.start("report", out).finish(2)
-    check_rerun(commands, case, out)
+    commands.start(*case.arguments, "--out", out, "--overwrite").finish()  # A damaged file may be an edited one.
+    assert tables(out) == case.tables
     commands.start("status", out).finish()
 
 
