@@ -23,6 +23,7 @@ __all__ = ["GeneIndex", "IdMapSource", "Match", "find_dates", "group_probes", "i
 Options = list[list[int]]
 """For each gene that a name may mean, the positions of its ids."""
 
+_TOUCHED_BY_R = re.compile(r"[\W_]|^X?\d")
 _REASONS = {
     "ambiguous": "Ambiguous, left out",
     "filtered": "Filtered from the matrix",
@@ -146,7 +147,8 @@ class GeneIndex:
         if "///" in name:
             each = [self._options(part)[1] for part in split_genes(name)]
             return [[at for options in each if len(options) == 1 for at in options[0]]]
-        if options := self._among(self._loosely, loose_keys([name])[0], name):
+        # R leaves most symbols as they are, and for those the loose keys need not be built.
+        if _TOUCHED_BY_R.search(name) and (options := self._among(self._loosely, loose_keys([name])[0], name)):
             return options
         # CSD2/CHS3 gives two names of one gene, and YRO2(MST1) a name with a remark.
         for text in re.split(r"[()]", name, maxsplit=2)[:2] if re.search(r"[(/|]", name) else ():

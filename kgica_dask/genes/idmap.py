@@ -118,7 +118,7 @@ def _entries(cells: Sequence[str]) -> tuple[list[str], list[int]]:
     """Every name in a column, and the record that it stands in."""
     records = [at for at, cell in enumerate(cells) if cell not in MISSING]
     text = "\n".join(cells)
-    if not any(mark in text for mark in "/|;,:"):
+    if not any(mark in text for mark in ("//", "|", ";", ",", ":")):
         return [cells[at] for at in records], records
     entries = [(name.strip(), at) for at in records for name in BETWEEN_NAMES.split(cells[at])]
     return [_DATABASE.sub("", name) for name, _ in entries], [at for _, at in entries]

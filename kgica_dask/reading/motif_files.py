@@ -8,6 +8,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import PurePath
 from typing import Any
 
@@ -62,9 +63,10 @@ def counts_of(motif: Any) -> NDArray[np.float64]:
 def _records(text: str, name: str, default_id: str) -> Iterator[Record]:
     parse, opening = _format(text)
     starts = [found.start() for found in re.finditer(opening, text, re.MULTILINE)]
-    line = 1
-    for before, start, stop in zip([0, *starts], starts, [*starts[1:], len(text)], strict=False):
-        line += text.count("\n", before, start)
+    line, counted = 1, 0
+    for number, (start, stop) in enumerate(pairwise([*starts, len(text)]), 1):
+        line += text.count("\n", counted, start)
+        counted = start
         part = text[start:stop]
         blank_lines = part.count("\n", 0, len(part) - len(part.lstrip()))
         place = f"{name}, line {line + blank_lines}"
@@ -74,7 +76,8 @@ def _records(text: str, name: str, default_id: str) -> Iterator[Record]:
         except Exception as error:  # Biopython raises bare Exceptions.
             raise InputError(f"{place}: the matrix that starts here is not in {FORMATS}: {error}.") from None
         if record:
-            motif_id = record.id or record.name or default_id
+            is_one_of_many = parse is _plain and len(starts) > 1
+            motif_id = record.id or record.name or (f"{default_id}_{number}" if is_one_of_many else default_id)
             yield replace(record, id=motif_id, name=record.name or motif_id, place=place)
 
 
@@ -87,7 +90,7 @@ def _format(text: str) -> tuple[Parser, str]:
     if re.search(r"^[ \t]*>", text, re.MULTILINE):
         return _plain, r"^[ \t]*>"
     # Each of CIS-BP's records starts with the same field.
-    first_field = re.match(r"\s*((?:TF|Motif)\t)", text)
+    first_field = re.match(r"\s*((?:TF|Motif|Pos)\t)", text)
     return _plain, f"^{first_field[1]}" if first_field else r"\A"
 
 

@@ -27,7 +27,7 @@ _NOT_CLASS = re.compile("patient|subject|donor|individual|batch|replicate", re.I
 _NAMES = re.compile(r"sample.?(id|name)?|id|name", re.IGNORECASE)
 # None, ND and a lone dash are left alone: they name treatments, diets and receptor status.
 _NO_VALUE = re.compile(
-    r"NA|<NA>|[?.]|'?--+|#[A-Z/0]+[!?]|\[[A-Z][a-z]+( [A-Za-z]+)*\]"
+    r"NA|na|<NA>|[?.]|'?--+|#[A-Z/0]+[!?]|\[[A-Za-z]{3,}( [A-Za-z]+)*\]"
     r"|(?i:#?n/a|n\.a\.|nan|null|missing|unknown|not[ _](available|applicable|reported|evaluated|collected|known))"
 )
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import zip_longest
 
-from kgica_dask.errors import InputError
+from kgica_dask.errors import InputError, listing
 from kgica_dask.reading.cells import MISSING, Kind, kind_of
 from kgica_dask.reading.columns import ID_HEADING
 from kgica_dask.reading.name_columns import NameColumn
@@ -29,7 +29,7 @@ _WEIGHT = re.compile(r",\d\.\d+$")
 def read_set_file(path: str, wanted: str | None = None) -> dict[str, list[str]]:
     """All sets, or just the one that is wanted."""
     name = redact(path)
-    rows = read_rows(path)
+    rows = read_rows(path, spaces=suffix(path) not in SET_SUFFIXES)
     rows = rows[next((at for at, row in enumerate(rows) if any(row)), 0) :]
     if suffix(path) == ".gmx":
         # The row of descriptions may be empty, so it counts.
@@ -67,32 +67,32 @@ def _columns(rows: Rows) -> Rows:
 def _from_gmt(rows: Rows, name: str) -> Rows:
     """Each set's name and then its genes."""
     rows = [row for row in rows if any(row[1:])]
-    if _has_descriptions(rows):
-        return [[title, *genes] for title, _, *genes in rows]
-    log.info("The sets of %s have no descriptions, so each one's second cell is taken as a gene.", name)
-    return rows
+    firsts = _genes_among_descriptions(rows)
+    if firsts:
+        log.info("Sets of %s lack a description, so their second cell is a gene: %s.", name, listing(sorted(firsts)))
+    return [row if row[1] in firsts else [row[0], *row[2:]] for row in rows]
 
 
-def _has_descriptions(rows: Rows) -> bool:
-    """Second cells are genes if most are spelt as the genes are, and come up in other sets as other genes do."""
-    seconds = [row[1] for row in rows]
-    if len(rows) > 1 and len(set(seconds)) == 1 and not re.search(r"[A-Za-z]\d", seconds[0]):
-        return True
+def _genes_among_descriptions(rows: Rows) -> set[str]:
+    """Second cells are genes if they are spelt as the genes are, and come up in other sets as other genes do."""
     possible = [
         row[1]
         for number, row in enumerate(rows, 1)
         if is_word(row[1]) and row[1] not in (*MISSING, row[0], str(number), str(len(row) - 2))
     ]
-    if 2 * len(possible) <= len(rows):
-        return True
+    if not possible:
+        return set()
     genes = Counter(gene for row in rows for gene in row[2:] if gene)
     shapes = {_shape(gene) for gene in genes}
-    if 2 * sum(_shape(cell) in shapes for cell in possible) <= len(rows):
-        return True
-    genes.update(seconds)
+    alike = [cell for cell in possible if _shape(cell) in shapes]
+    # Where most sets have a description, or all have the same, a plain word such as KEGG is one too.
+    if 2 * len(alike) <= len(rows) or (len(rows) > 1 and len(set(alike)) == 1):
+        possible = alike = [cell for cell in alike if cell in genes or re.search(r"[A-Za-z]\d", cell)]
+    genes.update(possible)
     thirds = [row[2] for row in rows if len(row) > 2]
+    expected = len(alike) * sum(genes[cell] > 1 for cell in thirds) / max(len(thirds), 1)
     # The slack is for files of a few sets, where a gene recurs or not by chance.
-    return 4 * sum(genes[cell] > 1 for cell in seconds) + 8 < sum(genes[cell] > 1 for cell in thirds)
+    return set(possible) if 4 * sum(genes[cell] > 1 for cell in alike) + 8 >= expected else set()
 
 
 def _shape(name: str) -> str:
@@ -109,7 +109,7 @@ def _from_table(rows: Rows, name: str) -> Rows | None:
     if is_headed or (is_even and len(rows) >= len(rows[0])):
         table = as_table(rows, name)
         columns = [NameColumn(head, table.iloc[:, at].tolist()) for at, head in enumerate(table.columns)]
-        if len(table) and (pair := _sets_and_genes(columns)):
+        if len(table) and (pair := _sets_and_genes(columns, name)):
             return _from_pairs(*pair, columns, name)
 
     columns_of_cells = [[cell for cell in column if cell] for column in _columns(rows)]
@@ -134,7 +134,7 @@ def _is_list(column: list[str]) -> bool:
     return len(set(column)) > 0.9 * len(column) and all(map(is_word, column[1:]))
 
 
-def _sets_and_genes(columns: list[NameColumn]) -> tuple[NameColumn, NameColumn] | None:
+def _sets_and_genes(columns: list[NameColumn], name: str) -> tuple[NameColumn, NameColumn] | None:
     """In a table with a row for each member, the sets' names repeat, and no gene is in a set twice."""
     texts = [column for column in columns if Kind.TEXT in map(kind_of, column.counts)]
     # There may be more GO terms than genes, and clusters have numbers for names.
@@ -148,16 +148,31 @@ def _sets_and_genes(columns: list[NameColumn]) -> tuple[NameColumn, NameColumn] 
     genes = max(others, key=_merit_as_genes)
     if declared:
         return declared[0], genes
-    before = columns[: columns.index(genes)] if len(texts) > 2 else columns
-    is_pair = len(columns) == 2 and is_gene_heading(genes.head)
-    sets = [
-        column
-        for column in (texts or columns)
-        if column in before and column is not genes and (is_pair or 4 * column.repeats >= len(column.cells))
+    is_headed = is_gene_heading(genes.head)
+    # Without a heading, the rows may be GMT's, whose descriptions repeat to the right of its names.
+    nearby = columns if is_headed or len(texts) <= 2 else columns[: columns.index(genes)]
+    sets = [column for column in (texts or columns) if column in nearby and column is not genes]
+    if not (is_headed and len(columns) == 2):
+        sets = [column for column in sets if 4 * column.repeats >= len(column.cells)]
+    return (_column_of_sets(sets, genes, columns, name), genes) if sets else None
+
+
+def _column_of_sets(choices: list[NameColumn], genes: NameColumn, columns: list[NameColumn], name: str) -> NameColumn:
+    """A species is the same in every row, and a grade of confidence is one letter."""
+
+    def merit(column: NameColumn) -> tuple[int, bool, bool]:
+        members = set(zip(column.cells, genes.cells, strict=True))
+        return len(members), len(column.counts) > 1, max(map(len, column.counts), default=0) > 1
+
+    most = max(map(merit, choices))
+    first, *rivals = [column for column in choices if merit(column) == most]
+    rivals = [
+        column for column in rivals if len(column.counts) != len(first.counts) or not column.lies_within(first.cells)
     ]
-    if not sets:
-        return None
-    return max(sets, key=lambda column: len(set(zip(column.cells, genes.cells, strict=True)))), genes
+    if rivals and columns.index(first) > columns.index(genes):
+        heads = listing(f"'{column.head}'" for column in (first, *rivals))
+        raise InputError(f"In {name}, the columns {heads} could each name the sets. Head the right one 'set'.")
+    return first
 
 
 def _could_be_genes(column: NameColumn) -> bool:

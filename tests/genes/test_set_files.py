@@ -2,6 +2,7 @@
 
 import pytest
 
+from kgica_dask import InputError
 from kgica_dask.genes.lists import read_gene_list, read_gene_sets
 
 SETS = {"STAT1": ["IRF1", "GBP1", "TAP1", "CXCL9"], "TP53": ["MDM2", "BAX", "IRF1", "CDKN1A"]}
@@ -13,6 +14,9 @@ SETS = {"STAT1": ["IRF1", "GBP1", "TAP1", "CXCL9"], "TP53": ["MDM2", "BAX", "IRF
         ("source,target,weight", "{tf},{gene},1"),
         ("TF\ttarget\timportance", "{tf}\t{gene}\t{at}.5"),
         ("tf,confidence,target,mor", "{tf},A,{gene},-1"),
+        ("confidence,tf,target", "{grade},{tf},{gene}"),
+        ("species,gene_id,cell type", "Hs,{gene},{tf}"),
+        ("source target weight", "{tf} {gene} 1"),
         ("from,to", "{tf},{gene}"),
         ("regulated,regulator,score", "{gene},{tf},0.{at}"),
         (",a,b,mode", "{at},{tf},{gene},Activation"),
@@ -24,7 +28,7 @@ SETS = {"STAT1": ["IRF1", "GBP1", "TAP1", "CXCL9"], "TP53": ["MDM2", "BAX", "IRF
 )
 def test_a_row_for_each_member(tmp_path, header, line):
     pairs = [(tf, genes[at]) for at in range(4) for tf, genes in SETS.items()]
-    lines = [line.format(tf=tf, gene=gene, at=at) for at, (tf, gene) in enumerate(pairs, 1)]
+    lines = [line.format(tf=tf, gene=gene, at=at, grade="AB"[at > 4]) for at, (tf, gene) in enumerate(pairs, 1)]
     (tmp_path / "net.txt").write_text("\n".join([header, *lines]))
     assert read_gene_sets(tmp_path / "net.txt") == SETS
 
@@ -47,6 +51,19 @@ def test_codes_that_look_like_genes_but_are_in_no_set(tmp_path):
     lines = ["\t".join([name, f"WP{at}", *genes]) for at, (name, genes) in enumerate(sets.items())]
     (tmp_path / "sets.gmt").write_text("\n".join(lines))
     assert read_gene_sets(tmp_path / "sets.gmt") == sets
+
+
+def test_sets_with_and_without_descriptions_in_one_file(tmp_path):
+    (tmp_path / "sets.gmt").write_text("a\tIRF1\tGBP1\nb\ta set\tBAX1\nc\tKEGG\tFOS\nd\tna\tJUN\ne\t\tMYC\n")
+    sets = read_gene_sets(tmp_path / "sets.gmt")
+    assert list(sets.values()) == [["IRF1", "GBP1"], ["BAX1"], ["FOS"], ["JUN"], ["MYC"]]
+
+
+def test_two_columns_that_could_name_the_sets(tmp_path):
+    rows = [f"G{at},type{at % 2},organ{at % 3}" for at in range(12)]
+    (tmp_path / "markers.csv").write_text("\n".join(["gene,cell,organ", *rows]))
+    with pytest.raises(InputError, match="'cell', 'organ' could each name the sets"):
+        read_gene_sets(tmp_path / "markers.csv")
 
 
 def test_a_gene_is_not_read_as_a_file_of_its_name(tmp_path, monkeypatch):

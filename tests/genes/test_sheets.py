@@ -95,7 +95,7 @@ def test_names_that_only_resemble_each_other(save):
             read_labels(save(text), ["s1", "s2", "s3"])
 
 
-@pytest.mark.parametrize("gap", ["[Not Available]", "[Discrepancy]", "'--", "not reported", "Unknown", "#VALUE!"])
+@pytest.mark.parametrize("gap", ["[Not Available]", "[discrepancy]", "'--", "not reported", "Unknown", "#VALUE!"])
 def test_a_gap_is_no_class(gap):
     with pytest.raises(InputError, match="no 'label' for s2"):
         read_labels({"s1": "a", "s2": gap}, ["s1", "s2"])

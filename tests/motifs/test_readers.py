@@ -105,6 +105,11 @@ def test_four_positions_whose_totals_do_not_tell(saved):
         np.testing.assert_allclose(first.frequencies * 20, gatc)
 
 
+def test_tables_without_titles_are_numbered(saved):
+    text = "".join("Pos\tA\tC\tG\tT\n" + table(GATA[:width], True) for width in (3, 5))
+    assert {each.id: len(each.frequencies) for each in read_matrices(saved(text))} == {"input_1": 3, "input_2": 5}
+
+
 def test_every_file_of_a_zip_is_read(tmp_path, caplog):
     with ZipFile(tmp_path / "motifs.zip", "w") as archive:
         archive.writestr("a.jaspar", JASPAR)
