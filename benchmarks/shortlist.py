@@ -1,6 +1,6 @@
 """The shortlist's error rate and lift, the splitting of lists, and the ranking from very few genes.
 
-    python -m benchmarks.shortlist [planted] [tuning] [held-out]
+    python -m benchmarks.shortlist [planted] [contrast] [tuning] [held-out]
 
 The compendium's studies take turns by name: one half served to choose constants, and the other played no part.
 Each study is decomposed once, with default settings, and then serves all its lists.
@@ -12,9 +12,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from benchmarks.timing import data_folder, header, row
+from kgica_dask import rank_genes
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.genes.lists import read_gene_sets
@@ -70,6 +72,29 @@ def planted(first_seed: int = 0, seeds: int = 4) -> None:
                     is_split = result.sizes["part_number"] > 1
                     found.append([false, true / (len(module) - 20), is_split, not random["shortlisted"].any()])
             row(n_samples, signal, *(f"{share:.0%}" for share in np.mean(found, axis=0)))
+
+
+def contrast(seeds: int = 20) -> None:
+    """24 samples in two arms. 300 genes outside the module change, and so do some of its 120."""
+    header("Module genes that change", "Of the 20 known", "False share", "Power")
+    sheet = pd.DataFrame({"sample": [f"S{at:02d}" for at in range(1, 25)], "arm": ["treated", "control"] * 12})
+    for changed in (slice(0), slice(80, None), slice(None, None, 2), slice(None)):
+        found = []
+        for seed in range(seeds):
+            made = simulate_expression(2000, 24, n_known=20, signal=1.5, seed=seed)
+            table, module = made.expression.to_pandas(), made.modules[0]
+            others = np.random.default_rng(seed).choice(table.index.difference(module), 300, replace=False)
+            table.loc[module[changed], table.columns[::2]] += 1.2
+            table.loc[others, table.columns[::2]] += np.resize(np.float32([1.2, -1.2]), (300, 1))
+            options = {"samples": sheet, "contrast": "arm:treated,control", "restarts": 1, "max_clusters": 3}
+            result = rank_genes(table, made.known, repeats=1, permutations=DRAWS, **options)
+            taken = result["gene"].values[result["shortlisted"].values]
+            # If known genes change, that is part of their pattern, and other genes that change follow it in earnest.
+            n_known = len(set(module[changed]) & set(made.known))
+            true = np.isin(taken, [*module[changed], *(others if n_known else [])])
+            hidden = set(module[changed]) - set(made.known)
+            found.append([np.sum(~true) / max(len(taken), 1), len(hidden & set(taken)) / max(len(hidden), 1)])
+        row(len(module[changed]), n_known, *(f"{share:.0%}" for share in np.mean(found, axis=0)))
 
 
 def few_genes(ready: Ready, rng: np.random.Generator, figures: Figures, organism: str) -> None:
@@ -143,7 +168,7 @@ def real(half: int) -> None:
 
 
 def main(*chosen: str) -> None:
-    parts = {"planted": planted, "tuning": lambda: real(0), "held-out": lambda: real(1)}
+    parts = {"planted": planted, "contrast": contrast, "tuning": lambda: real(0), "held-out": lambda: real(1)}
     for name in chosen or parts:
         print(f"\n{name}")
         parts[name]()

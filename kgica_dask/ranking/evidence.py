@@ -4,12 +4,14 @@ import numpy as np
 import xarray as xr
 from dask.delayed import Delayed
 
+from kgica_dask.expression.design.model import Design
+from kgica_dask.modes.description import describe_modes
 from kgica_dask.numeric.arrays import Floats, Integers
 from kgica_dask.numeric.random import batches
 from kgica_dask.ranking.pool import Pool
 from kgica_dask.ranking.variables import VARIABLES
 from kgica_dask.study.decomposition import Fit
-from kgica_dask.study.profiles import over_samples, unit_length
+from kgica_dask.study.profiles import Profiles, over_samples, unit_length
 from kgica_dask.study.source import Source
 from kgica_dask.study.stability import agreement
 from kgica_dask.study.study import Study
@@ -25,6 +27,14 @@ def main_modes(study: Study, pool: Pool) -> Delayed:
     graph, settings = study.graph, study.settings
     fits = [[study.fit(restart, count) for restart in range(settings.restarts)] for count in settings.cluster_counts]
     return graph.task(_main_modes, study.unit, fits, graph.share(pool), study.axes)
+
+
+def describe_main_modes(result: xr.Dataset, profiles: Profiles, design: Design) -> xr.Dataset:
+    """Their members and what they follow, as `kgica modes` describes its own."""
+    patterns = result["mode_profile"].values
+    if profiles.axes is not None:
+        patterns = patterns @ profiles.axes.T
+    return describe_modes(profiles.x, patterns, profiles.axes, design)
 
 
 def similar_known(source: Source, pool: Pool) -> Delayed:

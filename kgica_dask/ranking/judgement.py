@@ -7,7 +7,7 @@ import xarray as xr
 from dask.delayed import Delayed
 
 from kgica_dask.expression.design.effects import Responses
-from kgica_dask.numeric.arrays import Arrays, Doubles, Floats, Integers
+from kgica_dask.numeric.arrays import Arrays, Doubles, Flags, Floats, Integers
 from kgica_dask.ranking.consensus import pool_scores
 from kgica_dask.ranking.parts import Part, split
 from kgica_dask.ranking.pool import FEWEST_FOR_PRECISION, Pool, count_genes
@@ -27,6 +27,7 @@ class _Placed(NamedTuple):
     lift: Doubles
     p_value: Doubles
     """Of following the part's pattern; 1 for a row that ranks too low to be tested."""
+    is_tested: Flags
 
 
 def judge(source: Source, pool: Pool, request: RankRequest, effects: xr.Dataset | None = None) -> Delayed:
@@ -51,17 +52,17 @@ def judge_pool(
     placed = _place_rows(null, x, freedom, pool, parts)
     found = [tested, _describe_parts(parts, groups)]
 
-    p_value, response_p = placed.p_value, None
+    is_new = ~np.isin(groups, groups[pool["rows"]])
+    q_value, response_p = q_values(placed.p_value, is_new), None
     if changes is not None:
         responses = Responses.of(xr.Dataset({name: ("gene", values) for name, values in changes.items()}))
         response_p = responses.among(pool["rows"]).excess_p
-        # A gene must pass both tests, so the larger p is a valid one for the pair.
-        p_value = np.maximum(p_value, np.nan_to_num(changes["contrast_p"], nan=1))
+        q_value = np.maximum(q_value, _differing_q(changes, is_new & placed.is_tested))
         found.append(_describe_changes(parts, responses))
 
-    is_new = ~np.isin(groups, groups[pool["rows"]])
     supported = has_evidence(pool_p, response_p)
-    q_value = q_values(p_value, is_new) if supported else np.ones(len(x))
+    if not supported:
+        q_value[:] = 1
     passed = q_value <= fdr
     has_lift = supported and count_genes(pool) >= FEWEST_FOR_PRECISION
     known_passed = pool["weights"] @ passed[pool["rows"]]
@@ -78,7 +79,13 @@ def judge_pool(
 
 
 def _place_rows(null: Null, x: Floats, freedom: Doubles, pool: Pool, parts: list[Part]) -> _Placed:
-    placed = _Placed(np.zeros(len(x), np.intp), np.zeros(len(x), np.intp), np.zeros(len(x)), np.ones(len(x)))
+    placed = _Placed(
+        np.zeros(len(x), np.intp),
+        np.zeros(len(x), np.intp),
+        np.zeros(len(x)),
+        np.ones(len(x)),
+        np.zeros(len(x), np.bool_),
+    )
     for number, part in enumerate(parts, 1):
         side = np.flatnonzero(part.side)
         order = side[np.argsort(-pool_scores(null.affinity, part.rows)[side], kind="stable")]
@@ -88,10 +95,17 @@ def _place_rows(null: Null, x: Floats, freedom: Doubles, pool: Pool, parts: list
         lift = len(x) * density_by_rank(placed.rank[part.rows], weights, len(order))
         placed.lift[order] = lift
         tested = order[: depth(lift)]
+        placed.is_tested[tested] = True
         p_value = pattern_p(x, freedom, null.affinity.groups, part.rows)
         # A row went to the part that suits it best, so it had as many chances as there are parts.
         placed.p_value[tested] = np.minimum(p_value[tested] * len(parts), 1)
     return placed
+
+
+def _differing_q(changes: Arrays, candidates: Flags) -> Doubles:
+    """The contrast's rate must hold among the candidates too: other genes' changes say nothing about theirs."""
+    among_candidates = q_values(np.nan_to_num(changes["contrast_p"], nan=1), candidates)
+    return np.maximum(among_candidates, np.nan_to_num(changes["contrast_q"], nan=1))
 
 
 def _describe_parts(parts: list[Part], groups: Integers) -> xr.Dataset:

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import listing
+from kgica_dask.modes import description
 from kgica_dask.numeric.arrays import Integers
 from kgica_dask.ranking.verdict import candidates_sentence, findings, misfit_sentence, part_genes
 from kgica_dask.storage.variables import to_table
@@ -76,7 +77,11 @@ def method_table(result: xr.Dataset) -> pd.DataFrame:
 def mode_table(result: xr.Dataset) -> pd.DataFrame:
     """The reported modes, with a column for each sample."""
     profiles = pd.DataFrame(result["mode_profile"].values, columns=result["sample"].values)
-    return pd.concat([to_table(result, "mode", "mode_weight", "mode_stability"), profiles], axis=1)
+    table = to_table(result, "mode", "mode_weight", "mode_stability")
+    if "mode_member" in result:
+        described = ["follows", "follows_share", "follows_q", "n_members", "top_genes"]
+        table[described] = description.mode_table(result)[described]
+    return pd.concat([table, profiles], axis=1)
 
 
 def match_table(result: xr.Dataset) -> pd.DataFrame:
@@ -95,6 +100,8 @@ def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
         tables["parts.tsv"] = part_table(result)
     if "mode_profile" in result:
         tables["modes.tsv"] = mode_table(result)
+    if "mode_member" in result:
+        tables["members.tsv"] = description.member_table(result)
     return tables
 
 

@@ -10,6 +10,7 @@ from kgica_dask.expression.design.model import read_design
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.keywords import keywords_of
 from kgica_dask.ranking.conditions import describe_follows, design_steps, read_time_course
+from kgica_dask.ranking.evidence import describe_main_modes
 from kgica_dask.ranking.judgement import judge
 from kgica_dask.ranking.output import files, headline
 from kgica_dask.ranking.pool import independent_rows, make_pool
@@ -76,6 +77,8 @@ def rank(request: RankRequest) -> xr.Dataset:
     samples = describe_samples(study.profiles, prepared.values["sample"], ranking["rank"].values)
     changes = xr.Dataset() if effects is None else effects
     result = combine([genes, describe_traits(study), changes, samples, course.samples, ranking, *checked])
+    if "main_mode" in result:
+        result = combine([result, describe_main_modes(result, study.profiles, design)])
     follows, annotated = describe_follows(adjusted, design, result)
     grouping = [design.contrast.column, *follows.shares] if design.contrast else list(follows.shares)
     result = combine([result, annotated, describe_profiles(adjusted, study.profiles, design, pool["rows"], grouping)])

@@ -46,6 +46,14 @@ def test_three_genes_bring_the_pathway_once_cell_lines_are_adjusted_for(hypoxia,
     assert ranking["gene"].head(100).isin(hallmark).sum() >= 45
 
 
+def test_the_shortlist_for_hypoxia_with_the_design(hypoxia, hallmark):
+    tables = files(hypoxia(HIF, adjust="cell_line", contrast="hours_hypoxia:12,0"))
+    taken = tables["shortlist.tsv"].set_index("gene")
+    assert taken["direction"][["PLOD2", "SLC2A3", "INSIG2", "P4HA1"]].tolist() == ["up"] * 4
+    assert taken.index.isin(hallmark).mean() > 0.2
+    assert tables["modes.tsv"]["follows"][0] == "hours_hypoxia"
+
+
 def test_androgen_targets_in_a_small_drug_study(data):
     matrix, name = data / "compendium/human/SRP026387_prostate_adt.tsv.gz", "SRP026387_prostate_adt.tsv"
     alone = headline(rank_genes(matrix, ANDROGEN.split(), **QUICK))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from kgica_dask import open_result, rank_genes, save_result
+from kgica_dask import open_result, rank_genes, run_batch, save_result
 from kgica_dask.ranking.output import files, headline
 from kgica_dask.ranking.shortlist import density_by_rank, pattern_p, q_values
 from kgica_dask.report.pages.rank import page
@@ -124,3 +124,24 @@ def test_with_few_genes_no_probe_is_scored_by_its_own_gene():
     scores = scorer.score(Pools.of([np.array([0, 2, 3, 6]), np.array([2, 3, 6])]))
     np.testing.assert_allclose(scores.targets[0, :2], scores.targets[1, :2], atol=1e-5)
     np.testing.assert_allclose(scores.members[:4], scores.targets[0, [0, 2, 3, 6]], atol=1e-5)
+
+
+def test_a_batch_passes_the_design_and_the_traits_on(tmp_path):
+    TABLE.to_csv(tmp_path / "matrix.tsv", sep="\t")
+    SHEET.to_csv(tmp_path / "sheet.csv", index=False)
+    pd.Series(np.arange(len(TABLE)) % 50, TABLE.index, name="gc").to_csv(tmp_path / "traits.csv")
+    (tmp_path / "known.txt").write_text("\n".join(PLANTED.known[:3]))
+    lines = [
+        'out = "results"\nreport = false\n[pools]\nfew = "known.txt"',
+        '[datasets.trial]\nexpression = "matrix.tsv"\nsamples = "sheet.csv"\ntraits = "traits.csv"',
+        'adjust = ["batch"]\ncontrast = "arm:drug,control"',
+        "[[rank]]\nrestarts = 1\nmax_clusters = 2\nfdr = 0.05",
+    ]
+    (tmp_path / "batch.toml").write_text("\n".join(lines))
+    run_batch(tmp_path / "batch.toml")
+    summary = open_result(tmp_path / "results/rank/trial/few").attrs["summary"]
+    assert (summary["contrast"], summary["fdr"], summary["matched_on"][-1]) == (
+        "drug against control",
+        0.05,
+        "GC content",
+    )
