@@ -33,13 +33,13 @@ def describe_profiles(
 ) -> xr.Dataset:
     """`grouping` names annotations, the most telling first. The first with few enough groups is shown."""
     titles = _titles(design.annotations)
-    groups = _groups(design.annotations, grouping)
+    codes, groups = _groups(design.annotations, grouping)
     if len(titles) <= MOST_SAMPLES:
-        order = np.argsort(pd.factorize(groups)[0], kind="stable")
+        order = np.argsort(codes, kind="stable")
         centred = np.asarray(adjusted.rows(np.arange(len(profiles.x))))[:, order] - profiles.level[:, None]
         shown_titles, shown_groups = titles[order], groups[order]
     else:
-        bins, shown_titles = _bins(groups, profiles, known)
+        bins, shown_titles = _bins(codes, groups, profiles, known)
         centred = _means(profiles, bins)
         shown_groups = np.full(len(shown_titles), "", object)
     largest = np.finfo(np.float16).max
@@ -54,20 +54,21 @@ def _titles(annotations: pd.DataFrame) -> Any:
     return np.where(titles == "", names, titles)
 
 
-def _groups(annotations: pd.DataFrame, grouping: list[str]) -> Any:
+def _groups(annotations: pd.DataFrame, grouping: list[str]) -> tuple[Integers, Any]:
+    """Each sample's group, as its place among the groups and by name."""
     for name in grouping:
         annotation = parse_annotation(name, annotations[name])
         if len(annotation.levels) <= min(MOST_GROUPS, len(annotations) / 2):
             prefix = "" if annotation.numbers is None else f"{name} "
-            return np.array([*(prefix + level for level in annotation.levels), ""], object)[annotation.codes]
-    return np.full(len(annotations), "", object)
+            return annotation.codes, np.array([*(prefix + level for level in annotation.levels), ""], object)[annotation.codes]
+    return np.zeros(len(annotations), np.intp), np.full(len(annotations), "", object)
 
 
-def _bins(groups: Any, profiles: Profiles, known: Integers) -> tuple[Integers, Any]:
+def _bins(codes: Integers, groups: Any, profiles: Profiles, known: Integers) -> tuple[Integers, Any]:
     """Each sample's bin, and the bins' titles: its group or, without groups, its place by the known genes' mean."""
     if groups.any():
-        bins, names = pd.factorize(groups, sort=True)
-        titles = [f"{name or 'No group'} ({size:,})" for name, size in zip(names, np.bincount(bins), strict=True)]
+        _, first, bins, sizes = np.unique(codes, return_index=True, return_inverse=True, return_counts=True)
+        titles = [f"{name or 'No group'} ({size:,})" for name, size in zip(groups[first], sizes, strict=True)]
         return bins, np.array(titles, object)
     activity = profiles.over_samples(profiles.x[known].mean(axis=0))
     places = np.argsort(np.argsort(activity, kind="stable"))

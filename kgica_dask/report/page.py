@@ -46,7 +46,7 @@ def render_report(result: xr.Dataset) -> str:
         methods=methods,
         references=references,
         notes=result.attrs.get("notes", []),
-        subject=subject(result.attrs),
+        subject=subject(result),
         record=record(result.attrs),
         draw=lambda plot: _draw(plot, result),
         pack_table=lambda table: pack_table(table, clean),

@@ -1,5 +1,6 @@
 """How a page names its inputs: by file name, and never with the folders of the machine that made it."""
 
+import xarray as xr
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -11,11 +12,13 @@ _DATA = ("expression", "genes")
 _FOLDERS = re.compile(r"(?<![^\s('\"=])(?:\w+://|~?/|[A-Za-z]:\\)(?:[^\s/\\]+[/\\])+(?=[^\s/\\])")
 
 
-def subject(attrs: Mapping[str, Any]) -> str:
-    """The list and the data, as in 'known.txt in matrix.tsv'."""
-    inputs = attrs.get("inputs", {})
+def subject(result: xr.Dataset) -> str:
+    """The list and the data, as in 'known.txt in matrix.tsv'. A list that was no file is named by its genes."""
+    inputs = result.attrs.get("inputs", {})
     lists, data = (next((inputs[name] for name in names if name in inputs), None) for names in (_LISTS, _DATA))
-    named = [listing(map(_file_name, _sources(each)), 3) for each in (lists, data) if each is not None]
+    named = [listing(map(_file_name, _sources(each)), 3) for each in (lists, data)]
+    if "match_name" in result and isinstance(lists, Mapping) and "token" in lists:
+        named[0] = listing(result["match_name"].values, 3)
     return " in ".join(filter(None, named))
 
 

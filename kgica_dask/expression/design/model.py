@@ -97,6 +97,7 @@ def _read_contrast(annotations: pd.DataFrame, asked: str) -> Contrast:
         first, reference = _two_levels(annotation, groups)
         others = [level for level in range(len(annotation.levels)) if level not in (first, reference)]
         label = f"{annotation.levels[first]} against {annotation.levels[reference]}"
+        label = label if annotation.numbers is None else f"{annotation.name} {label}"
         return Contrast(annotation.name, label, annotation.indicators()[:, [first, *others]], annotation.given)
     if annotation.numbers is None:
         example = f"{annotation.name}:{annotation.levels[1]},{annotation.levels[0]}"

@@ -14,6 +14,7 @@ from kgica_dask.timecourse.settings import SIGNIFICANT_Q
 
 SUPPORTED_SHARE = 0.1
 """Every gene is most like some known gene, and follows some mode. Below this share of the ranks, that is chance."""
+TOP_SHARE = 0.01
 CURVE_POINTS = 12
 
 
@@ -27,7 +28,7 @@ def ranking_details(result: xr.Dataset, rows: pd.DataFrame, order: Integers) -> 
     """`rows` is the ranking table, and `order` gives each of its rows' place in the result."""
     summary, total = result.attrs["summary"], len(rows)
     supported, known = is_supported(rows), rows["known"].to_numpy()
-    high = rows["rank"].to_numpy() <= SUPPORTED_SHARE * total
+    high = rows["rank"].to_numpy() <= TOP_SHARE * total + known.sum()
     low = rows["rank"].to_numpy() > total / 2
     is_constant = (rows["score"] <= -10).to_numpy() & (summary["method"] == "consensus")
     lacks_signal = (summary["p_value"] or 0) >= 0.05
@@ -40,7 +41,7 @@ def ranking_details(result: xr.Dataset, rows: pd.DataFrame, order: Integers) -> 
             "Its expression never varies here, so it is evidence of nothing. Such genes get the lowest score, "
             "{Score}, and come last.": is_constant,
             f"{place} by {summary['method']}, which takes no account of the known genes.": not by_likeness,
-            f"{place}, because it changes over the samples as the known genes do.": high,
+            f"{place}, because it changes over the samples as the known genes do.": high | shortlisted,
             f"{place}: these data show no more likeness to the known genes than most genes have.": low,
             f"{place}: at most a weak likeness to the known genes, which is no reason to follow it up.": ~supported,
             f"{place}, with some likeness to the known genes.": True,
@@ -90,9 +91,9 @@ def _contrast_sentences(rows: pd.DataFrame, contrast: str | None) -> dict[str, A
     # Braces in a group's name must not pass for a column's.
     label = str(contrast).replace("{", "(").replace("}", ")")
     return {
-        f"It goes up, {label}, {figures}.": changed & (rows["log_fold_change"] > 0),
-        f"It goes down, {label}, {figures}.": changed,
-        f"There is too little evidence that it changes, {label} (q = {{Contrast q}}).": rows["contrast_q"].notna(),
+        f"It goes up ({label}) {figures}.": changed & (rows["log_fold_change"] > 0),
+        f"It goes down ({label}) {figures}.": changed,
+        f"There is too little evidence that it changes ({label}; q = {{Contrast q}}).": rows["contrast_q"].notna(),
     }
 
 
