@@ -15,7 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs Chromium on PATH.
+# Needs Chromium and pdftotext on PATH.
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
 

@@ -60,7 +60,9 @@ def _groups(annotations: pd.DataFrame, grouping: list[str]) -> tuple[Integers, A
         annotation = parse_annotation(name, annotations[name])
         if len(annotation.levels) <= min(MOST_GROUPS, len(annotations) / 2):
             prefix = "" if annotation.numbers is None else f"{name} "
-            return annotation.codes, np.array([*(prefix + level for level in annotation.levels), ""], object)[annotation.codes]
+            return annotation.codes, np.array([*(prefix + level for level in annotation.levels), ""], object)[
+                annotation.codes
+            ]
     return np.zeros(len(annotations), np.intp), np.full(len(annotations), "", object)
 
 

@@ -1,9 +1,10 @@
 """How a page names its inputs: by file name, and never with the folders of the machine that made it."""
 
-import xarray as xr
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+import xarray as xr
 
 from kgica_dask.errors import listing
 

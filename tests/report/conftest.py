@@ -45,6 +45,8 @@ def results(tmp_path_factory):
     fit = kgica_dask.fit_diagnosis(expression, tumours.labels, repeats=2, folds=4, permutations=20)
     return {
         "rank": rank,
+        "modes": kgica_dask.find_modes(matrix, samples=sheet, gene_sets=sets, restarts=3, max_clusters=2, components=3),
+        "pathways": kgica_dask.enrich_gene_sets(hidden, sets, background=list(matrix.index)),
         "screen": kgica_dask.screen_gene_sets(matrix, sets, **quick),
         "enrich": kgica_dask.enrich_motifs(rank, motifs, sizes=[20, 40], permutations=500),
         "timecourse": kgica_dask.analyse_timecourse(

@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import kgica_dask
 from kgica_dask.report import packing, plots
+from kgica_dask.report.citations import CITATIONS
 from kgica_dask.report.page import render_report, report_plots, write_report
 from kgica_dask.report.plots.shared import thinned
 from kgica_dask.simulate.expression import simulate_expression
@@ -102,7 +103,7 @@ def test_methods_say_how_counts_were_prepared():
     values, sheet = simulate_timecourse(800)
     result = kgica_dask.analyse_timecourse((2**values).round(), sheet, time="time", dimension=2, bootstraps=7)
     text = " ".join(Document(render_report(result)).texts)
-    for words in ("converted to log2(counts per million", "median of ratios [1]", "dimension 2)", "7 bootstrap"):
+    for words in ("transformed to log2(counts per million", "median of ratios [1]", "dimension 2)", "7 bootstrap"):
         assert words in text
 
 
@@ -189,3 +190,44 @@ def test_nothing_is_written_into_a_store(results, tmp_path):
     kgica_dask.save_result(results["predict"], tmp_path, report=False)
     write_report(f"{tmp_path}/results.zarr/")
     assert list(tmp_path.rglob("report.html")) == [tmp_path / "report.html"]
+
+
+def test_a_page_names_its_files_but_not_their_folders_and_its_methods_are_true(tmp_path):
+    folder = tmp_path / "secret project"
+    folder.mkdir()
+    planted = simulate_expression(300, 10, n_modules=1, module_size=30, n_known=12)
+    matrix = planted.expression.to_pandas()
+    matrix.iloc[::2, 0] = np.nan
+    matrix.to_csv(folder / "cohort.tsv", sep="\t")
+    for name, genes in (("a.txt", planted.known[:6]), ("b.txt", planted.known[6:])):
+        (folder / name).write_text("\n".join(genes))
+    lists, symbols = [folder / "a.txt", folder / "b.txt"], {gene: f"S{gene}" for gene in matrix.index}
+    html = render_report(kgica_dask.rank_genes(folder / "cohort.tsv", lists, id_map=symbols, method="correlation"))
+    assert "<title>Gene ranking: a.txt, b.txt in cohort.tsv" in html
+    packed = [gzip.decompress(b64decode(each)).decode() for each in re.findall(r'application/gzip">(.*?)<', html)]
+    assert [text for text in (html, *packed) if "secret" in text or tmp_path.name in text] == []
+    methods = html.partition("<h2>Methods</h2>")[2].partition("<dialog")[0]
+    assert "strongest" not in methods
+    assert "5.0%" in methods
+
+
+def test_profiles_that_do_not_fit_are_left_out_with_a_word(results, monkeypatch):
+    monkeypatch.setattr(packing, "PROFILE_BYTES", 2000)
+    assert "It can draw 100 genes only" in render_report(results["rank"])
+
+
+def test_thousands_of_samples_are_summarised():
+    planted = simulate_expression(200, 3000, n_modules=1, module_size=30, n_known=12)
+    kinds = np.array(["B", "T", "NK"], object)[np.arange(3000) % 3]
+    cells = planted.expression.assign_coords(kind=("sample", kinds))
+    cells.loc[planted.known] += kinds == "T"
+    result = kgica_dask.rank_genes(cells, planted.known, restarts=1, clusters=1, repeats=1, permutations=19)
+    assert list(result["shown_title"].values) == ["B (1,000)", "NK (1,000)", "T (1,000)"]
+    gene = cells.sel(gene=planted.known[0])
+    expected = gene.groupby("kind").mean() - gene.mean()
+    np.testing.assert_allclose(result["profile"].sel(gene=planted.known[0]), expected, atol=0.02)
+    assert len(render_report(result)) < 800_000
+
+
+def test_every_citation_has_a_doi():
+    assert [key for key, text in CITATIONS.items() if not re.search(r" doi:10\.\d{4}/\S+$", text)] == []

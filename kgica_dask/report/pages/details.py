@@ -8,6 +8,7 @@ import xarray as xr
 
 from kgica_dask.numeric.arrays import Flags, Integers
 from kgica_dask.ranking.shown import BINS
+from kgica_dask.ranking.verdict import verdict_of
 from kgica_dask.report.content import Details, Profiles
 from kgica_dask.timecourse.curves import fitted_curves
 from kgica_dask.timecourse.settings import SIGNIFICANT_Q
@@ -31,7 +32,7 @@ def ranking_details(result: xr.Dataset, rows: pd.DataFrame, order: Integers) -> 
     high = rows["rank"].to_numpy() <= TOP_SHARE * total + known.sum()
     low = rows["rank"].to_numpy() > total / 2
     is_constant = (rows["score"] <= -10).to_numpy() & (summary["method"] == "consensus")
-    lacks_signal = (summary["p_value"] or 0) >= 0.05
+    lacks_signal = verdict_of(summary) == "too little evidence"
     shortlisted = result["shortlisted"].values[order] if "shortlisted" in result else np.zeros(total, np.bool_)
     place = f"It ranks {{Rank}} of {total:,}"
     by_likeness = summary["method"] not in ("variance", "level", "edge")
