@@ -288,7 +288,7 @@ def test_on_a_phone_figures_fit_and_whatever_scrolls_says_so(opened, results):
 
 
 def test_a_page_without_signal(opened):
-    noise = simulate_expression(400, 10, module_size=20, n_known=12, signal=0)
+    noise = simulate_expression(400, 10, module_size=20, n_known=12, signal=0, seed=1)
     result = kgica_dask.rank_genes(noise.expression, noise.known, restarts=1, clusters=2, permutations=99)
     with opened(result) as page:
         assert "The shortlist is empty" in page.inner_text("#answer")
