@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kgica_dask.analysis import open_result as open_result
+    from kgica_dask.compendium.build import build_index as build_index
+    from kgica_dask.compendium.index import open_index as open_index
     from kgica_dask.diagnosis.classifier import DiagnosticPatternClassifier as DiagnosticPatternClassifier
     from kgica_dask.diagnosis.fit import fit_diagnosis as fit_diagnosis
     from kgica_dask.diagnosis.predict import predict_diagnosis as predict_diagnosis
@@ -38,11 +40,13 @@ _PUBLIC = {
     "MultiscaleICA": "modes.estimator",
     "add_modes": "modes.annotated",
     "analyse_timecourse": "timecourse.analysis",
+    "build_index": "compendium.build",
     "enrich_gene_sets": "motifs.enrich",
     "enrich_motifs": "motifs.enrich",
     "find_modes": "modes.find",
     "fit_diagnosis": "diagnosis.fit",
     "import_expression": "expression.importing",
+    "open_index": "compendium.index",
     "open_result": "analysis",
     "predict_diagnosis": "diagnosis.predict",
     "rank_genes": "ranking.rank",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import kgica_dask
-from kgica_dask.cli import batch, demo, diagnose, importing, modes, motifs, rank, report, timecourse
+from kgica_dask.cli import batch, demo, diagnose, importing, index, modes, motifs, rank, report, timecourse
 from kgica_dask.errors import InputError
 from kgica_dask.wording import command_line
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, importing, rank, motifs, modes, timecourse, diagnose, batch, report):
+for module in (demo, importing, index, rank, motifs, modes, timecourse, diagnose, batch, report):
     app.add_typer(module.app)
 
 

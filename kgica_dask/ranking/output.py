@@ -10,6 +10,7 @@ import xarray as xr
 from kgica_dask.errors import listing
 from kgica_dask.modes import description
 from kgica_dask.numeric.arrays import Integers
+from kgica_dask.ranking import study_output
 from kgica_dask.ranking.verdict import candidates_sentence, findings, misfit_sentence, part_genes
 from kgica_dask.storage.variables import to_table
 
@@ -37,7 +38,7 @@ def ranking_table(result: xr.Dataset) -> pd.DataFrame:
         names = np.append(result["symbol"].values.astype(object), "")[result["similar_gene"].values]
         table["similar_known"] = [", ".join(filter(None, each)) for each in names.tolist()]
         table["best_r"] = result["similar_r"].values[:, 0].round(3)
-    for name in _SHORTLIST_COLUMNS:
+    for name in _SHORTLIST_COLUMNS + study_output.GENE_COLUMNS:
         if name in result:
             table[name] = result[name].values
     if "log_fold_change" in result:
@@ -98,6 +99,8 @@ def files(result: xr.Dataset) -> dict[str, pd.DataFrame]:
     }
     if "part_number" in result:
         tables["parts.tsv"] = part_table(result)
+    if "study" in result:
+        tables["studies.tsv"] = study_output.study_table(result)
     if "mode_profile" in result:
         tables["modes.tsv"] = mode_table(result)
     if "mode_member" in result:
@@ -114,6 +117,8 @@ def headline(result: xr.Dataset) -> str:
     if "matched_on" in summary:
         lines.append(f"Random pools were matched on {listing(summary['matched_on'], 20)}.")
     lines += findings(result)
+    if "study" in result:
+        lines += [study_output.study_sentence(result), *study_output.discord_sentences(result)]
     if summary["test_auc"] is not None:
         lines.append(f"AUC on the independent test list: {summary['test_auc']:.3f}.")
     if summary["method"] == "multiscale":

@@ -3,6 +3,7 @@
 import xarray as xr
 
 from kgica_dask.analysis import Analysis, describe
+from kgica_dask.compendium.listing import are_several
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.design.adjust import adjust_expression
 from kgica_dask.expression.design.contrast import contrast_effects
@@ -25,13 +26,14 @@ from kgica_dask.ranking.result import (
 )
 from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.ranking.shown import describe_profiles
+from kgica_dask.ranking.studies import rank_studies
 from kgica_dask.study.study import Study
 from kgica_dask.study.traits import with_traits
 
 
 @keywords_of(RankRequest)
 def rank_genes(request: RankRequest) -> xr.Dataset:
-    """Rank every gene of a matrix by how well it fits the known genes, with a held-out AUC.
+    """Rank every gene of a matrix, or of many studies, by how well it fits the known genes, with a held-out AUC.
 
     Returns
     -------
@@ -49,6 +51,8 @@ def rank_genes(request: RankRequest) -> xr.Dataset:
 
 
 def rank(request: RankRequest) -> xr.Dataset:
+    if are_several(request.expression):
+        return rank_studies(request)
     graph = Graph(request.execution)
     prepared = prepare_expression(request.expression, request, id_map=request.id_map)
     prepared = with_traits(prepared, request.traits)

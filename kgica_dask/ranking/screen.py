@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from kgica_dask.analysis import Analysis, describe
+from kgica_dask.compendium.listing import are_several
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.design.adjust import adjust_expression
@@ -28,6 +29,7 @@ from kgica_dask.ranking.screen_output import LEVEL, VARIABLES, files, headline
 from kgica_dask.ranking.sequential import rows_of, stopped_p, tally_sets
 from kgica_dask.ranking.settings import ScreenRequest
 from kgica_dask.ranking.significance import Null, null_model
+from kgica_dask.ranking.studies import compendium_figures, open_compendium
 from kgica_dask.storage.variables import gene_names
 from kgica_dask.study.kernels.affinity import Pools
 from kgica_dask.study.source import Source
@@ -65,6 +67,8 @@ def screen_gene_sets(request: ScreenRequest) -> xr.Dataset:
 
 def screen(request: ScreenRequest) -> xr.Dataset:
     sets = read_gene_sets(request.gene_sets)
+    if are_several(request.expression):
+        return _screen_studies(request, sets)
     prepared = prepare_expression(request.expression, request, id_map=request.id_map)
     prepared = with_traits(prepared, request.traits)
     design = read_design(prepared.values, request.samples, request)
@@ -82,6 +86,16 @@ def screen(request: ScreenRequest) -> xr.Dataset:
     summary["components"] = study.components
     notes = [*prepared.notes, *design.notes, *set_notes, *study.notes]
     return describe(result, summary=summary, notes=notes, steps=design_steps(prepared, design))
+
+
+def _screen_studies(request: ScreenRequest, sets: Sets) -> xr.Dataset:
+    source, genes = open_compendium(request)
+    pools, set_notes = match_sets(genes, sets, request.min_size)
+    tested = score_sets(source, pools, gene_names(genes.values), request)
+    result, summary = finish_screen(tested, sets, pools, source.effects())
+    summary |= {"contrast": source.contrast, "matched_on": list(source.traits), "n_genes": len(source.groups)}
+    summary |= compendium_figures(source)
+    return describe(result, summary=summary, notes=[*genes.notes, *set_notes], steps=source.steps())
 
 
 def match_sets(prepared: Expression, sets: Sets, min_size: int) -> tuple[dict[str, Integers], list[str]]:

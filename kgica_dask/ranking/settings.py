@@ -3,14 +3,14 @@
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
+from kgica_dask.compendium.settings import StudiesInput, named_files
 from kgica_dask.errors import InputError
 from kgica_dask.expression.design.settings import DesignSettings, SheetInput
 from kgica_dask.expression.settings import IdMapInput
-from kgica_dask.reading.settings import MatrixInput
 from kgica_dask.settings import Input, Request
 from kgica_dask.study.settings import DecompositionSettings
 
@@ -34,7 +34,7 @@ MOST_FOLDS = 1_000_000
 
 @dataclass(frozen=True)
 class RankRequest(DesignSettings, DecompositionSettings, Request):
-    expression: MatrixInput
+    expression: StudiesInput
     known: Annotated["GeneSource", Input("Known genes. Several lists are merged.", "GENES", many=True)]
     _: KW_ONLY
     test: Annotated["GeneSource | None", Input("An independent list to test the ranking.", "GENES")] = None
@@ -56,6 +56,9 @@ class RankRequest(DesignSettings, DecompositionSettings, Request):
     group: Annotated[str | None, Meta(description="The sample sheet's column of groups or series.")] = None
     individual: Annotated[str | None, Meta(description="The sample sheet's column of donors or subjects.")] = None
 
+    def inputs(self) -> dict[str, Any]:
+        return super().inputs() | named_files(self.expression)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         folds = self.repeats * self.folds * self.restarts * len(self.cluster_counts)
@@ -68,7 +71,7 @@ class RankRequest(DesignSettings, DecompositionSettings, Request):
 
 @dataclass(frozen=True)
 class ScreenRequest(DecompositionSettings, DesignSettings, Request):
-    expression: MatrixInput
+    expression: StudiesInput
     gene_sets: Annotated["GeneSetSource", Input("Gene sets, as a GMT or GMX file.", "SETS.gmt")]
     _: KW_ONLY
     id_map: IdMapInput = None
@@ -86,3 +89,6 @@ class ScreenRequest(DecompositionSettings, DesignSettings, Request):
         ),
     ] = 999
     candidates: Annotated[int, Meta(ge=1, le=1000, description="Top new candidates to list for each set.")] = 10
+
+    def inputs(self) -> dict[str, Any]:
+        return super().inputs() | named_files(self.expression)

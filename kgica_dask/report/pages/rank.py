@@ -8,6 +8,7 @@ from kgica_dask.ranking.output import interval_text, ranking_table
 from kgica_dask.ranking.ranker import rankers
 from kgica_dask.ranking.verdict import candidates_sentence, findings, misfit_sentence, verdict_of
 from kgica_dask.report.content import Page, Plot, Section, Table, count, percent
+from kgica_dask.report.pages import studies
 from kgica_dask.report.pages.rank_tables import genes_table, matches_table, methods_table, shortlist_tables
 from kgica_dask.report.pages.shared import decomposition, preparation, software
 from kgica_dask.report.plots import evaluation, profiles
@@ -134,7 +135,8 @@ def page(result: xr.Dataset) -> Page:
         Section("Checks", [*drawable(_FITTING), matches_table(result)]),
     ]
     sections = [section for section in sections if section.parts]
-    return Page("Gene ranking", _answer(result), _facts(result), sections, _methods(result), _cautions(result))
+    whole = Page("Gene ranking", _answer(result), _facts(result), sections, _methods(result), _cautions(result))
+    return studies.with_studies(whole, result) if "study" in result else whole
 
 
 def _facts(result: xr.Dataset) -> dict[str, str]:
@@ -188,9 +190,14 @@ def _methods(result: xr.Dataset) -> list[str]:
         f"We ranked {summary['n_genes']:,} genes in {summary['n_samples']:,} samples by {ranker.ranks_by}, with "
         f"{count(summary['n_known'], 'known gene')}, {software(result)}.",
         decomposition(result) if "components" in summary else "",
-        ranker.explanation,
+        studies.EXPLANATION if "study" in result else ranker.explanation,
     ]
-    if summary["method"] == "consensus" and "verdict" in summary and summary["n_known"] < NONE_FROM:
+    if (
+        summary["method"] == "consensus"
+        and "verdict" in summary
+        and "study" not in result
+        and summary["n_known"] < NONE_FROM
+    ):
         sentences.append("With so few known genes, it was blended with the mean cosine of partly whitened profiles.")
     if summary["auc"] is not None:
         interval = ", with a bootstrap interval over genes" if summary["auc_interval"] else ""

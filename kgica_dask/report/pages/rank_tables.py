@@ -19,6 +19,7 @@ from kgica_dask.ranking.ranker import rankers
 from kgica_dask.report.content import Column, Table, count, numbers, p_values, words
 from kgica_dask.report.pages.details import SUPPORTED_SHARE, is_supported, ranking_details
 from kgica_dask.report.pages.shared import gene_columns
+from kgica_dask.report.pages.studies import support_columns
 
 _SCORES = {
     "consensus": "likeness to the known genes. Near 0 is no more than to any gene; -10 marks one that never varies."
@@ -103,7 +104,7 @@ def _shortlist_columns(rows: pd.DataFrame) -> list[Column]:
         columns.append(words("Direction", rows["direction"]))
         columns.append(numbers("Log2 change", rows["log_fold_change"], "+.2f", "in the contrast."))
         columns.append(p_values("Contrast q", rows["contrast_q"]))
-    return columns
+    return columns + support_columns(rows)
 
 
 def _most_like(rows: pd.DataFrame) -> Column:

@@ -6,6 +6,7 @@ import xarray as xr
 from kgica_dask.ranking.screen_output import gene_set_table, headline
 from kgica_dask.report.content import Column, Page, Plot, Section, Table, count, numbers, p_values, words
 from kgica_dask.report.pages.shared import CONSENSUS, decomposition, preparation, software
+from kgica_dask.report.pages.studies import EXPLANATION
 from kgica_dask.report.plots import screen as plots
 
 
@@ -41,8 +42,8 @@ def page(result: xr.Dataset) -> Page:
         f"We screened {count(summary['n_sets'], 'gene set')} with at least {settings['min_size']} measured genes in a "
         f"matrix of {summary['n_genes']:,} genes and {summary['n_samples']:,} samples, by a consensus that extends "
         f"knowledge-guided multi-scale ICA [chen2008], {software(result)}.",
-        decomposition(result),
-        f"Each set served in turn as the known genes. {CONSENSUS}",
+        "" if "n_studies" in summary else decomposition(result),
+        f"Each set served in turn as the known genes. {EXPLANATION if 'n_studies' in summary else CONSENSUS}",
         f"AUCs came from {count(settings['repeats'], 'repeat')} of {settings['folds']}-fold cross-validation.",
         f"Each set's leave-one-out AUC was compared with those of up to {rows['permutations'].max():,} random lists "
         f"matched for size, {', '.join(matched_on)}, stopping early for unpromising sets [besag1991].",

@@ -28,6 +28,7 @@ from kgica_dask.report.plots.modes import activity_by_annotation, mode_activitie
 from kgica_dask.report.plots.pathways import enriched_sets, shared_genes
 from kgica_dask.report.plots.profiles import candidate_network, mode_profiles, sample_pca, top_gene_heat_map
 from kgica_dask.report.plots.screen import auc_by_set_size, set_p_values, top_gene_sets
+from kgica_dask.report.plots.studies import auc_by_study, support_by_study
 from kgica_dask.report.plots.timecourse import change_against_evidence, gene_curves, gene_p_values, timecourse_heat_map
 from kgica_dask.report.style import save_figure
 
@@ -37,6 +38,7 @@ __all__ = [
     "auc_by_clusters",
     "auc_by_method",
     "auc_by_set_size",
+    "auc_by_study",
     "candidate_network",
     "change_against_evidence",
     "chosen_clusters",
@@ -69,6 +71,7 @@ __all__ = [
     "selection_frequency",
     "set_p_values",
     "shared_genes",
+    "support_by_study",
     "timecourse_heat_map",
     "top_gene_heat_map",
     "top_gene_sets",

@@ -1,0 +1,1 @@
+"""Many studies as one index, which answers any gene list."""
