@@ -152,7 +152,7 @@ def _loaded(stored: xr.DataArray, dtype: Any) -> xr.DataArray:
         return stored
     values = stored.data.astype(dtype, copy=False)
     if values.size <= EAGER_CELLS or isinstance(values, np.ndarray):
-        return stored.copy(deep=False, data=np.ascontiguousarray(values))
+        return stored.copy(deep=False, data=np.ascontiguousarray(scales.read_here(values)))
     # With whole samples in a chunk, rows are sorted without a shuffle between workers.
     return stored.copy(deep=False, data=values.rechunk((-1, tile_shape(values.shape[1])[1])))
 

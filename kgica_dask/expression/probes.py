@@ -10,7 +10,7 @@ import xarray as xr
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
-from kgica_dask.expression.scale import computed
+from kgica_dask.expression.scale import computed, read_here
 from kgica_dask.expression.sparse import SparseMatrix
 from kgica_dask.genes.identifiers import GeneIndex, IdMapSource, index_genes
 from kgica_dask.numeric.arrays import Doubles, Flags, Integers
@@ -30,7 +30,7 @@ def sum_transcripts(matrix: xr.DataArray, id_map: IdMapSource | None) -> xr.Data
     gene, genes = pd.factorize(np.array(index.labels, object)[rows])
     if len(genes) == len(rows):
         return matrix
-    values = matrix.values[rows]
+    values = read_here(matrix.data)[rows]
     first = rows[np.unique(gene, return_index=True)[1]]
     summed = matrix.isel(gene=first).copy(data=pd.DataFrame(values).groupby(gene).sum().to_numpy(matrix.dtype))
     weights = np.nansum(values, axis=1) + 1e-6

@@ -42,9 +42,14 @@ def computed(*arrays: Array) -> tuple[Any, ...]:
     return compute(*arrays) if any(map(is_dask_collection, arrays)) else arrays
 
 
+def read_here(values: Array) -> Any:
+    """Load a small array in this process. A cluster's workers may not see its file."""
+    return values.compute(scheduler="threads") if is_dask_collection(values) else values
+
+
 def decide_scale(values: Array) -> Scale:
     """Judge by shares of the first samples' cells, so that neither an outlier nor the order of rows decides."""
-    cells = np.asarray(values[:, :JUDGED_SAMPLES])
+    cells = read_here(values[:, :JUDGED_SAMPLES])
     present = max(cells.size - int(np.count_nonzero(np.isnan(cells))), 1)
     tests = (cells < 0, cells == 0, cells < 1, cells > 30, cells > 50, cells > 1000, cells == np.rint(cells))
     negative, zero, small, large, huge, vast, whole = (np.count_nonzero(test) / present for test in tests)
@@ -93,7 +98,7 @@ def mask_undetected(values: Array, scale: Scale) -> Array:
     """Make zeros missing where they stand far below every value, as in proteomics: there 0 means not detected."""
     if scale not in ("intensity", "log"):
         return values
-    cells = np.asarray(values[:, :JUDGED_SAMPLES])
+    cells = read_here(values[:, :JUDGED_SAMPLES])
     return np.where(values == 0, np.nan, values) if (cells == 0).any() and _has_gap(cells) else values
 
 

@@ -15,7 +15,7 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.expression import objects
 from kgica_dask.expression.cells import pseudobulk, read_cells
 from kgica_dask.expression.probes import sum_transcripts
-from kgica_dask.expression.scale import MANY_CELLS
+from kgica_dask.expression.scale import MANY_CELLS, read_here
 from kgica_dask.expression.sparse import SparseMatrix, blocks_of, sparse_of
 from kgica_dask.genes.identifiers import IdMapSource
 from kgica_dask.keywords import keywords_of
@@ -161,8 +161,9 @@ def _checked(matrix: xr.DataArray, name: str) -> xr.DataArray:
     """The matrix, unless a value is infinite. A lazy one of ours was checked when it was made."""
     if sparse_of(matrix) or (matrix.chunks and matrix.attrs.get(STORED)):
         return matrix
-    if (beyond := np.abs(matrix.data) > LARGEST_VALUE).any():
-        cell = matrix[np.unravel_index(int(beyond.argmax()), matrix.shape)]
+    beyond = np.abs(matrix.data) > LARGEST_VALUE
+    if read_here(beyond.any()):
+        cell = matrix[np.unravel_index(int(read_here(beyond.argmax())), matrix.shape)].compute(scheduler="threads")
         raise bad_cell(f"{name}, gene {cell['gene'].item()}, sample {cell['sample'].item()}", str(cell.values), np.inf)
     return matrix
 

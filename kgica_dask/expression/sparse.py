@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.errors import InputError
+from kgica_dask.expression.scale import read_here
 from kgica_dask.numeric.arrays import Floats, Reals
 from kgica_dask.reading.limits import MOST_CELLS_IN_MEMORY
 
@@ -96,7 +97,7 @@ def blocks_of(matrix: xr.DataArray) -> Iterator[Any]:
         yield from sparse.drain()
         return
     for start in range(0, matrix.shape[1], BLOCK_CELLS):
-        yield csr_array(np.asarray(matrix.data[:, start : start + BLOCK_CELLS], np.float32))
+        yield csr_array(read_here(matrix.data[:, start : start + BLOCK_CELLS]), dtype=np.float32)
 
 
 def check_fits_dense(matrix: xr.DataArray, analysis: str) -> None:
