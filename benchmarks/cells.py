@@ -1,6 +1,7 @@
 """Ranking 100,000 single cells, beside Scanpy's normalisation and PCA: python -m benchmarks.cells FOLDER [STEP]...
 
 The steps are `write`, `rank` and `scanpy`; all by default. Scanpy must be installed for the last.
+The reduction was developed on the simulation's seed 0, so this uses another.
 """
 
 import sys
@@ -25,7 +26,7 @@ def write(folder: Path) -> None:
 
     from kgica_dask.simulate.cells import simulate_cells
 
-    made = simulate_cells(CELLS, GENES)
+    made = simulate_cells(CELLS, GENES, seed=1)
     print(f"{made.counts.nnz / (CELLS * GENES):.1%} of the values are not 0.")
     folder.mkdir(parents=True, exist_ok=True)
     AnnData(made.counts, made.cells, made.genes).write_h5ad(folder / "cells.h5ad")

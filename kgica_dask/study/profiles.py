@@ -68,6 +68,8 @@ def make_profiles(values: xr.DataArray, max_dimensions: int, seed: int, graph: G
     seen = graph.share(np.hstack([part["seen"] for part in projected]))
     width = min(rank, max_dimensions)
     reduced = graph.task(_principal, basis, seen, width)
+    if sparse_of(values):
+        reduced = graph.task(_turned, reduced, seed)
     x, axes = graph.compute(reduced, "Rotating", stand_in=lambda: (noise(n_genes, width), noise(width, n_samples)))
     return Profiles(x, level, _add([part["squares"] for part in projected]) / np.float32(n_samples), axes)
 
@@ -170,3 +172,14 @@ def _orthonormal(vectors: Floats) -> dict[str, Floats]:
 def _principal(basis: Floats, seen: Floats, n_dimensions: int) -> tuple[Floats, Floats]:
     left, lengths, axes = np.linalg.svd(seen, full_matrices=False)
     return basis @ (left * lengths)[:, :n_dimensions], axes[:n_dimensions]
+
+
+def _turned(reduced: tuple[Floats, Floats], seed: int) -> tuple[Floats, Floats]:
+    """The same profiles, on axes that are turned at random.
+
+    Some methods treat dimensions as samples, and rank them. Of single cells' components nearly all are noise, and a
+    programme is just one. On turned axes it shows in every dimension, as it did in the cells.
+    """
+    x, axes = reduced
+    turn = _orthonormal(stream(seed, "turn").standard_normal((len(axes), len(axes)), np.float32))["basis"]
+    return x @ turn, turn.T @ axes

@@ -108,7 +108,8 @@ def test_the_reduction_is_that_of_the_dense_matrix():
     np.testing.assert_allclose(profiles.level, dense.mean(axis=1), atol=1e-4)
     np.testing.assert_allclose(profiles.variance, dense.var(axis=1), rtol=1e-4)
     lengths = np.linalg.svd(centred, compute_uv=False)
-    np.testing.assert_allclose(np.linalg.norm(profiles.x, axis=0)[:100], lengths[:100], rtol=1e-3)
+    np.testing.assert_allclose(np.linalg.svd(profiles.x, compute_uv=False)[:100], lengths[:100], rtol=1e-3)
+    np.testing.assert_allclose(profiles.over_samples(profiles.x), centred, atol=1e-2)
 
 
 def test_changed_values_are_not_taken_for_the_sparse_ones():
@@ -118,7 +119,15 @@ def test_changed_values_are_not_taken_for_the_sparse_ones():
         assert sparse.sparse_of(changed) is None
 
 
-def test_a_programme_is_found():
+def test_a_programme_is_found_with_no_dense_matrix(monkeypatch):
+    dense = sparse.SparseMatrix.__getitem__
+
+    def only_parts(matrix, key):
+        part = dense(matrix, key)
+        assert part.size <= 400 * 256
+        return part
+
+    monkeypatch.setattr(sparse.SparseMatrix, "__getitem__", only_parts)
     result = rank_genes(as_anndata(), MADE.programme[:8], folds=4, method="correlation", max_dimensions=20)
     top = result["gene"].values[np.argsort(result["rank"].values)[:40]]
     assert len(set(top) & set(MADE.programme[8:])) >= 10
