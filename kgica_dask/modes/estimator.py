@@ -16,8 +16,7 @@ from kgica_dask.modes.description import members
 from kgica_dask.modes.selection import stable_modes
 from kgica_dask.modes.settings import ModeSettings
 from kgica_dask.numeric.arrays import Reals
-from kgica_dask.study.decomposition import decompose
-from kgica_dask.study.profiles import make_profiles, unit_length
+from kgica_dask.study.profiles import make_profiles
 
 _KINDS = [np.float64, np.float32]
 
@@ -33,8 +32,10 @@ class MultiscaleICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Independent components per cluster of genes.
     max_clusters : int, default 10
         Every cluster count from 1 to this is tried.
-    restarts : int, default 10
+    restarts : int, default 5
         Random starts of k-means and ICA, over which a mode must recur.
+    genes_per_restart : int, default 4000
+        Each restart decomposes a sample of this many genes.
     max_dimensions : int, default 200
         More samples than this are reduced to as many principal components.
     random_state : int, RandomState or None, default 0
@@ -66,7 +67,8 @@ class MultiscaleICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         *,
         cluster_components: int = 5,
         max_clusters: int = 10,
-        restarts: int = 10,
+        restarts: int = 5,
+        genes_per_restart: int = 4000,
         max_dimensions: int = 200,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
@@ -74,6 +76,7 @@ class MultiscaleICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self.cluster_components = cluster_components
         self.max_clusters = max_clusters
         self.restarts = restarts
+        self.genes_per_restart = genes_per_restart
         self.max_dimensions = max_dimensions
         self.random_state = random_state
 
@@ -87,15 +90,10 @@ class MultiscaleICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         if not np.ptp(profiles.x, axis=0).any():
             raise InputError("All genes have the same profile, so there are no modes.")
 
-        x = graph.share(profiles.x)
-        unit = graph.task(unit_length, x)
-        counts = settings.cluster_counts[: len(by_gene)]
-        fits = [
-            [graph.task(decompose, x, count, settings.components, settings.seed, restart, unit) for count in counts]
-            for restart in range(settings.restarts)
-        ]
+        components = min(int(settings.components), len(values) - 1)
         # The next step of a pipeline could not do without a column.
-        found = graph.compute(stable_modes(graph, x, fits, settings, at_least_one=True), "Finding modes")
+        node = stable_modes(graph, graph.share(profiles.x), settings, components, at_least_one=True)
+        found = graph.compute(node, "Finding modes")
         loading, stability = found["loading"], found["stability"]
         if not found["passed"]:
             warnings.warn("No mode is both stable and clearer than noise. The most stable is kept.", stacklevel=2)

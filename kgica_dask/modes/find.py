@@ -61,8 +61,8 @@ def analyse(request: ModesRequest) -> xr.Dataset:
     if request.motifs is not None:
         promoters = PromoterTest.of(open_scores(request.motifs, graph), genes, request.id_map)
 
-    fits = [[study.fit(restart, count) for count in request.cluster_counts] for restart in range(request.restarts)]
-    found = graph.compute(stable_modes(graph, study.x, fits, request), "Finding modes")
+    components = study.components if request.components == "auto" else min(request.components, study.freedom)
+    found = graph.compute(stable_modes(graph, study.x, request, components), "Finding modes")
     loading, activity = found["loading"], profiles.over_samples(found["activity"])
     result = _own_variables(found, study).merge(describe_loadings(loading, activity, design))
     result = result.assign_coords({name: genes[name].variable for name in ("gene", "symbol") if name in genes.coords})
@@ -72,7 +72,7 @@ def analyse(request: ModesRequest) -> xr.Dataset:
         "n_modes": len(loading),
         "n_genes": result.sizes["gene"],
         "n_samples": result.sizes["sample"],
-        "components": study.components,
+        "components": components,
         "follows": result["mode_follows"].values,
     }
     if measured is not None and collection is not None:

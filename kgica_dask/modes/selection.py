@@ -4,11 +4,11 @@ import numpy as np
 from dask.delayed import Delayed
 
 from kgica_dask.execution.graph import Graph
+from kgica_dask.modes.candidates import candidates
 from kgica_dask.modes.settings import ModeSettings
 from kgica_dask.modes.space import Space
 from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.random import batches
-from kgica_dask.study.decomposition import Fit
 from kgica_dask.study.profiles import unit_length
 from kgica_dask.study.stability import STABLE
 
@@ -25,20 +25,20 @@ _NORMAL_DEVIATION = np.sqrt(2 / np.pi)
 
 
 def stable_modes(
-    graph: Graph, x: Delayed, fits: list[list[Delayed]], settings: ModeSettings, *, at_least_one: bool = False
+    graph: Graph, x: Delayed, settings: ModeSettings, components: int, *, at_least_one: bool = False
 ) -> Delayed:
-    """The node of `loading`, `activity` (over the dimensions of x) and `stability`. `fits` are by restart.
+    """The node of `loading`, `activity` (over the dimensions of x) and `stability`.
 
     With `at_least_one`, the most stable mode is kept if none passes, and `passed` is false.
     """
-    return graph.task(_select, x, fits, settings.max_modes, at_least_one, save=True)
+    space = graph.task(Space.of, x)
+    found = candidates(graph, space, settings, components)
+    return graph.task(_select, x, space, found, settings.max_modes, at_least_one, save=True)
 
 
-def _select(x: Floats, fits: list[list[Fit]], most: int, at_least_one: bool) -> Arrays:
-    space = Space.of(x)
-    patterns = [fit["modes"].reshape(-1, x.shape[1]) for restart in fits for fit in restart]
-    directions = space.directions(np.concatenate(patterns))
-    stability = _recurrence(directions, len(fits))
+def _select(x: Floats, space: Space, by_restart: list[Arrays], most: int, at_least_one: bool) -> Arrays:
+    directions = space.directions(np.concatenate([each["patterns"] for each in by_restart]))
+    stability = _recurrence(directions, len(by_restart))
     stable = np.flatnonzero(stability > STABLE)
     merit = _sparsity(space, directions[stable]) * (stability[stable] - STABLE)
     chosen = stable[_distinct(x, space, directions[stable], np.argsort(-merit, kind="stable"), most)]
@@ -95,7 +95,7 @@ def _distinct(x: Floats, space: Space, directions: Floats, order: Integers, most
 
 
 class _NoiseTest:
-    """ICA finds the same accidents of the noise in every restart, so stability alone doesn't make a mode real.
+    """Restarts share genes, and with them the accidents of their noise, so a stable mode need not be real.
 
     Under noise, the genes' profiles point in all directions alike, whatever their lengths.
     """

@@ -25,11 +25,13 @@ MOST_CANDIDATES = 100_000
 @dataclass(frozen=True, kw_only=True)
 class ModeSettings(DecompositionSettings):
     max_modes: Annotated[int, Meta(ge=1, le=200, description="Report at most this many modes.")] = 20
+    restarts: Annotated[int, Meta(ge=2, le=500, description="Random starts, over which a mode must recur.")] = 5
+    genes_per_restart: Annotated[
+        int, Meta(ge=500, le=1_000_000, description="Each restart decomposes a sample of this many genes.")
+    ] = 4000
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.restarts < 2:
-            raise InputError("A mode is stable if it recurs, which takes at least --restarts 2.")
         components = self.components if isinstance(self.components, int) else 1
         if (candidates := self.restarts * sum(self.cluster_counts) * components) > MOST_CANDIDATES:
             raise InputError(

@@ -21,16 +21,25 @@ class Space:
     genes: Floats
     """(gene, axis), with mean 0 and variance 1 on each axis."""
     axes: Floats
-    """(axis, dimension): the principal axes of the profiles."""
+    """(axis, dimension): the principal axes of the profiles, the largest first."""
     variances: Floats
+    centre: Floats
+    """The mean profile."""
 
     @classmethod
     def of(cls, x: Floats) -> "Space":
-        centred = x - x.mean(axis=0, dtype=np.float64).astype(np.float32)
+        centre = x.mean(axis=0, dtype=np.float64).astype(np.float32)
+        centred = x - centre
         variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(x))
-        kept = variances > RANK_TOLERANCE * variances[-1]
-        whitening = (axes[:, kept] / np.sqrt(variances[kept])).astype(np.float32)
-        return cls(centred @ whitening, axes[:, kept].T.astype(np.float32), variances[kept].astype(np.float32))
+        kept = np.flatnonzero(variances > RANK_TOLERANCE * variances[-1])[::-1]
+        variances, axes = variances[kept].astype(np.float32), axes.T[kept].astype(np.float32)
+        # LAPACK's signs vary between builds.
+        axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+        return cls(centred @ (axes.T / np.sqrt(variances)), axes, variances, centre)
+
+    def leading_scores(self, most: int) -> Floats:
+        """The profiles on their leading axes, as (gene, axis)."""
+        return self.genes[:, :most] * np.sqrt(self.variances[:most]) + self.axes[:most] @ self.centre
 
     def directions(self, patterns: Floats) -> Floats:
         """For (mode, dimension): the direction that tells each pattern best from the rest of the variation."""

@@ -22,7 +22,7 @@ from kgica_dask import (
 from kgica_dask.modes.description import describe_modes, mode_table
 from kgica_dask.simulate.promoters import simulate_promoters
 
-QUICK = {"restarts": 4, "max_clusters": 4}
+QUICK = {"max_clusters": 4, "genes_per_restart": 800}
 GENES, SAMPLES = [f"g{at:04}" for at in range(1200)], [f"s{at:02}" for at in range(24)]
 MODULES = {"treated": GENES[:60], "aged": GENES[60:110], "other": GENES[110:150]}
 
@@ -173,7 +173,7 @@ def test_the_modes_of_a_ranking_get_their_sets_and_motifs(planted, store):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"restarts": 1}, "restarts=2"),
+        ({"restarts": 1}, "'restarts' is 1"),
         ({"restarts": 400}, "limit is 100,000"),
         ({"gene_sets": {"a": ["TP53"]}}, "was measured"),
     ],

@@ -102,6 +102,8 @@ def _methods(result: xr.Dataset) -> list[str]:
         f"We sought modes in {summary['n_genes']:,} genes and {summary['n_samples']:,} samples by multi-scale ICA "
         f"[chen2008], without known genes, {software(result)}.",
         decomposition(result),
+        f"Each start used the leading principal axes of up to {result.attrs['settings']['genes_per_restart']:,} genes, "
+        "drawn in proportion to their standard deviations.",
         "Each cluster's modes were extended to all genes by a damped inverse of the samples' covariance.",
         "A mode's stability was the mean correlation of its loadings with the closest mode of each other restart.",
         f"Modes with a stability above {STABLE} were taken in order of stability and sparsity, unless they could not "
