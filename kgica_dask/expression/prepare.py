@@ -41,7 +41,8 @@ class Expression:
     library_sizes: Doubles | None = None
     """For counts, each sample's size as it was used to normalise."""
     traits: dict[str, Doubles] = field(default_factory=dict)
-    """By row: `length` and `gc` where the input has them, and for counts `zero_share`. NaN where unknown."""
+    """By row: `length` and `gc` where the input has them, `zero_share` for counts, and `missing cells` if those
+    were filled. NaN where unknown."""
     steps: list[str] = field(default_factory=list)
     """What was done to the values, in order, as sentences for a paper's methods."""
 
@@ -131,6 +132,8 @@ def prepare_expression(
         prepared = xr.DataArray(_adjusted(logged.values[order], settings, account), coords, stored.dims, KIND)
     traits = {trait_of(str(key)): each.values for key, each in stored.coords.items() if each.dtype.kind == "f"}
     traits["zero_share"] = logged.zero_share
+    if settings.impute:  # Filled cells still make genes alike, and can no longer be seen.
+        traits["missing cells"] = np.isnan(logged.values).mean(axis=1)
     for note in account.notes:
         log.info("%s", note)
     return Expression(

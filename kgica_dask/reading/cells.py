@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
 
@@ -45,7 +45,7 @@ def is_number_list(cell: str) -> bool:
 
 
 def to_number(cell: str, mark: str | None) -> float | None:
-    """The cell's value, NaN if it is missing, or None if it is no number. Thousands need a known decimal mark."""
+    """The cell's value, NaN if it is missing, or None if it is no number."""
     if cell in MISSING:
         return math.nan
     if cell[0] in _MINUS:
@@ -55,22 +55,25 @@ def to_number(cell: str, mark: str | None) -> float | None:
             return float(cell)
         except ValueError:
             pass
-    if mark and _GROUPED[mark].fullmatch(cell):
-        return float(re.sub(rf"[^-\d{mark}]", "", cell).replace(",", "."))
+    # Spaces between thousands are clear whatever the mark.
+    grouped_with = mark or ("" if "," in cell else ".")
+    if grouped_with and _GROUPED[grouped_with].fullmatch(cell):
+        return float(re.sub(rf"[^-\d{grouped_with}]", "", cell).replace(",", "."))
     return to_number(cell.replace(",", "."), None) if mark == "," and "." not in cell else None
 
 
-def find_decimal_mark(cells: Iterable[str], delimiter: str, name: str) -> str | None:
+def find_decimal_mark(columns: Sequence[Sequence[str]], delimiter: str, name: str) -> str | None:
     """The mark that most cells can only be read with; None if all are whole numbers."""
-    votes, unclear, whole = {".": 0, ",": 0}, [], 0
-    for cell in set(cells):
-        mark = max(".,", key=cell.rfind)
+    votes = {".": 0, ",": 0}
+    unclear, whole = set(), set()
+    for cell in set().union(*columns):
         if kind_of(cell) != Kind.NUMBER:
             continue
+        mark = max(".,", key=cell.rfind)
         if mark not in cell:
-            whole += 1
+            whole.add(cell)
         elif _EITHER.fullmatch(cell):
-            unclear.append(cell)
+            unclear.add(cell)
         else:
             votes[mark if cell.count(mark) == 1 else ".,".replace(mark, "")] += 1
     if any(votes.values()):
@@ -79,7 +82,11 @@ def find_decimal_mark(cells: Iterable[str], delimiter: str, name: str) -> str | 
         return None
     example = min(unclear, key=lambda cell: ("," not in cell, cell))
     # Were they thousands, some values would be smaller and have no mark.
-    if ("," in example or delimiter == ";") and (whole or (delimiter != ";" and len(unclear) < 20)):
+    if "," in example or delimiter == ";":
+        may_be_thousands = bool(whole) or (delimiter != ";" and len(unclear) < 20)
+    else:
+        may_be_thousands = any(len(whole.intersection(each)) > 2 and unclear.intersection(each) for each in columns)
+    if may_be_thousands:
         raise InputError(
             f"In {name}, '{example}' may be a fraction or over a thousand. "
             "Say which is the decimal mark: --decimal point or --decimal comma."

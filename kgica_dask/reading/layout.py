@@ -62,7 +62,7 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
     filled = [at for at, head in enumerate(heads) if at != ids and (head or any(columns[at]))]
     # Unnamed numbers to the left of the ids are row numbers.
     numeric = [at for at in filled if is_numeric[at] and at >= declared.first_column and (heads[at] or at > (ids or 0))]
-    cells = (cell for at in numeric for cell in columns[at])
+    cells = [columns[at] for at in numeric]
     mark = DECIMAL_MARKS[settings.decimal] if settings.decimal else find_decimal_mark(cells, delimiter, name)
     numbers = Numbers(name, {at: heads[at] for at in numeric}, body, mark)
 
@@ -75,6 +75,8 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
         samples, passed_over = _chosen_samples(numbers, heads, annotations, settings, declared)
     left_out = sorted(set(filled) - set(samples) - set(passed_over))
     _check_samples(samples, left_out, heads, name)
+    if ids and samples[0] < ids < samples[-1] and settings.id_column is None and len(set(columns[ids])) < 4 < len(body):
+        raise InputError(f"{name} has no column of gene ids: '{heads[ids]}' holds flags. Add one, or give --id-column.")
 
     return Layout(
         name=name,

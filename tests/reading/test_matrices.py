@@ -137,6 +137,8 @@ REFUSED = {
     "unnamed sample": (TSV.replace("a2", ""), "column 3 has numbers but no name"),
     "gzip without its extension": (gzip.compress(TSV.encode()), "not UTF-8"),
     "thousands or decimals": ("gene\ta\tb\nx\t1,234\t12\ny\t5\t2,500\n", "decimal=.comma"),
+    "points between thousands": ("gene\ta\nv\t7\nw\t12\nx\t1.234\ny\t5\n", "decimal=.comma"),
+    "flags but no ids": (tsv(FRAME.assign(a2="OK"), index=False), "no column of gene ids"),
     "two units": (tsv(FRAME.set_axis(["a_count", "a_FPKM", "b_count", "b_FPKM"], axis=1)), "keep_samples="),
     "long format": (FRAME.stack().rename_axis(["gene", "sample"]).rename("value").to_csv(), "long format"),
 }
@@ -188,6 +190,7 @@ def test_rows_without_their_last_empty_cells(read):
 
 
 def test_thousands(read):
+    assert read("gene\ta\tb\nx\t1 234\t12\ny\t5\t2 500 000\n").values.tolist() == [[1234, 12], [5, 2_500_000]]
     assert read('gene,a,b\nx,"1,234",12\ny,5,"2,500,000"\n').values.tolist() == [[1234, 12], [5, 2_500_000]]
     assert read("gene\ta\tb\nx\t1,234\t12\ny\t5\t2,500\n", decimal="comma").values.tolist() == [[1.234, 12], [5, 2.5]]
 

@@ -162,7 +162,9 @@ def test_quantile_normalisation_by_hand():
 def test_imputation_takes_the_nearest_genes():
     values = np.repeat([[1.5, 2.5, 3.5], [-4.5, -5.5, -9.5]], 11, axis=0)
     values[0, 2] = np.nan
-    assert prepared(frame(values), impute=True).values[0, 2] == 3.5
+    result = prepared(frame(values), impute=True)
+    assert result.values[0, 2] == 3.5
+    assert result.traits["missing cells"].tolist() == [1 / 3] + [0] * 21
 
 
 def test_no_match_is_explained():
