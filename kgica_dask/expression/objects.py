@@ -52,7 +52,7 @@ def from_frame(frame: pd.DataFrame, settings: ReadSettings, name: str, dtype: An
         notes.append(f"These columns are annotations, not measurements: {listing(left_out, 12)}.")
     if not settings.transpose:
         beside = [at for at in beside if may_name_genes(heads[at], cells[at])]
-    written = [cells[at] for at in samples if at in cells]
+    written = (cell for at in samples for cell in cells.get(at, ()))
     mark = DECIMAL_MARKS[settings.decimal] if settings.decimal else find_decimal_mark(written, "", name)
     layout = Layout(name, heads, ids, samples, beside, notes, mark)
     return frame_matrix(table, layout, dtype, transpose=settings.transpose)

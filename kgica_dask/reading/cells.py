@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 
@@ -62,11 +62,11 @@ def to_number(cell: str, mark: str | None) -> float | None:
     return to_number(cell.replace(",", "."), None) if mark == "," and "." not in cell else None
 
 
-def find_decimal_mark(columns: Sequence[Sequence[str]], delimiter: str, name: str) -> str | None:
+def find_decimal_mark(cells: Iterable[str], delimiter: str, name: str) -> str | None:
     """The mark that most cells can only be read with; None if all are whole numbers."""
     votes = {".": 0, ",": 0}
     unclear, whole = set(), set()
-    for cell in set().union(*columns):
+    for cell in set(cells):
         if kind_of(cell) != Kind.NUMBER:
             continue
         mark = max(".,", key=cell.rfind)
@@ -85,7 +85,7 @@ def find_decimal_mark(columns: Sequence[Sequence[str]], delimiter: str, name: st
     if "," in example or delimiter == ";":
         may_be_thousands = bool(whole) or (delimiter != ";" and len(unclear) < 20)
     else:
-        may_be_thousands = any(len(whole.intersection(each)) > 2 and unclear.intersection(each) for each in columns)
+        may_be_thousands = len(whole) > max(2, len(unclear) / 10) and max(map(len, whole)) <= 3
     if may_be_thousands:
         raise InputError(
             f"In {name}, '{example}' may be a fraction or over a thousand. "

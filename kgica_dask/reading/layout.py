@@ -62,7 +62,7 @@ def find_layout(rows: Rows, declared: Declared, settings: ReadSettings, name: st
     filled = [at for at, head in enumerate(heads) if at != ids and (head or any(columns[at]))]
     # Unnamed numbers to the left of the ids are row numbers.
     numeric = [at for at in filled if is_numeric[at] and at >= declared.first_column and (heads[at] or at > (ids or 0))]
-    cells = [columns[at] for at in numeric]
+    cells = (cell for at in numeric for cell in columns[at])
     mark = DECIMAL_MARKS[settings.decimal] if settings.decimal else find_decimal_mark(cells, delimiter, name)
     numbers = Numbers(name, {at: heads[at] for at in numeric}, body, mark)
 
