@@ -81,12 +81,12 @@ def _are_ratios(cells: Array) -> bool:
     # Logs to base 2 pile up near zero, and those to base 10 stay under 8.
     if cells.max() > (8 if np.mean(cells < 0.1) < 0.02 else 25):
         return True
-    lowest, low, middle, high = np.log2(np.quantile(cells, [0.01, 0.1, 0.5, 0.9]))
-    is_centred = abs(middle) < 0.4
-    # As many ratios are doubled as are halved, and they thin out where logged abundances meet a floor.
+    lowest, low, middle, high, highest = np.log2(np.quantile(cells, [0.01, 0.1, 0.5, 0.9, 0.999]))
+    # Ratios are about log-normal. Logged abundances lean to the left, meet a floor, and have a short upper tail.
     is_even = high - middle > 0.75 * (middle - low)
-    has_tail = low - lowest > 0.4 * (middle - low)
-    return bool(is_centred and is_even and has_tail)
+    has_lower_tail = low - lowest > 0.4 * (middle - low)
+    has_upper_tail = highest - high > 1.15 * (high - middle)
+    return bool(is_even and has_lower_tail and (has_upper_tail or abs(middle) < 0.4))
 
 
 def _has_gap(cells: Array) -> bool:

@@ -43,6 +43,7 @@ def prepared(source, id_map=None, **options):
         (np.where(LEVELS > 3.3, 999, LEVELS), "log"),
         (2 ** (0.5 * LEVELS), "ratio"),
         (2 ** (0.1 * LEVELS), "ratio"),
+        (2 ** (1.3 * LEVELS - 1), "ratio"),
         (np.log10(2 ** (3.5 + 2 * LEVELS) + 1), "log"),
         (np.rint(2 ** (22 + 2 * LEVELS)) * (LEVELS > -0.5), "intensity"),
         (2 ** (13 + 2.5 * LEVELS) * (LEVELS > -1), "intensity"),
