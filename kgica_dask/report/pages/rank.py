@@ -9,7 +9,13 @@ from kgica_dask.ranking.ranker import rankers
 from kgica_dask.ranking.verdict import candidates_sentence, findings, misfit_sentence, verdict_of
 from kgica_dask.report.content import Page, Plot, Section, Table, count, percent
 from kgica_dask.report.pages import studies
-from kgica_dask.report.pages.rank_tables import genes_table, matches_table, methods_table, shortlist_tables
+from kgica_dask.report.pages.rank_tables import (
+    genes_table,
+    matches_table,
+    methods_table,
+    modes_tables,
+    shortlist_tables,
+)
 from kgica_dask.report.pages.shared import decomposition, preparation, software
 from kgica_dask.report.plots import evaluation, profiles
 from kgica_dask.study.few_genes import NONE_FROM
@@ -131,7 +137,7 @@ def page(result: xr.Dataset) -> Page:
         Section("Shortlist", [*shortlist_tables(result, ranking)]),
         Section("Candidates", [genes_table(result, ranking)]),
         Section("How good is the ranking?", [*drawable(_QUALITY), methods_table(result)] if has_auc else []),
-        Section("Patterns", drawable(_PATTERNS)),
+        Section("Patterns", [*modes_tables(result), *drawable(_PATTERNS)]),
         Section("Checks", [*drawable(_FITTING), matches_table(result)]),
     ]
     sections = [section for section in sections if section.parts]

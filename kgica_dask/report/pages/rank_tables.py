@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import listing
+from kgica_dask.modes.description import member_table, mode_table
 from kgica_dask.ranking.output import (
     match_table,
     method_table,
@@ -21,6 +22,7 @@ from kgica_dask.report.pages.details import SUPPORTED_SHARE, is_supported, ranki
 from kgica_dask.report.pages.shared import gene_columns
 from kgica_dask.report.pages.studies import support_columns
 
+LISTED_MEMBERS = 40
 _SCORES = {
     "consensus": "likeness to the known genes. Near 0 is no more than to any gene; -10 marks one that never varies."
 }
@@ -123,6 +125,24 @@ def _parts_table(result: xr.Dataset) -> Table:
         words("Top candidates", rows["top_candidates"]),
     ]
     return Table("The parts of the list", columns, "The same table is in parts.tsv.")
+
+
+def modes_tables(result: xr.Dataset) -> list[Table]:
+    """What each mode follows, and its genes."""
+    if "mode_member" not in result:
+        return []
+    rows = mode_table(result)
+    members = member_table(result).groupby("mode")["symbol"].unique()
+    columns = [
+        numbers("Mode", rows["mode"], ".0f"),
+        numbers("Weight", rows["weight"], ".2f"),
+        words("Follows", rows["follows"], "the sample annotation that explains it best, if any does beyond chance."),
+        numbers("Share", rows["follows_share"], ".0%", "of the mode's variance."),
+        numbers("Members", rows["n_members"], ",.0f"),
+        words("Strongest members", [listing(members.get(mode, ()), LISTED_MEMBERS) for mode in rows["mode"]]),
+    ]
+    shown = columns if "association_p" in result else [*columns[:2], *columns[4:]]
+    return [Table("The modes and their genes", shown)]
 
 
 def methods_table(result: xr.Dataset) -> Table:
