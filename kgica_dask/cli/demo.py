@@ -19,7 +19,7 @@ def demo(
     request: Settings,
     run: RunOptions,
 ) -> None:
-    """Run ranking, motif enrichment and diagnosis on simulated data."""
+    """Run ranking, motif enrichment, ranking across studies and diagnosis on simulated data."""
     from kgica_dask.workflow.demo import run_demo
 
     with running(run) as execution:

@@ -44,6 +44,11 @@ class CheckedStore(Store):
             content = await self.store.get(key, prototype)
         except Exception as error:  # Each remote file system has errors of its own.
             raise read_error(self.name, error) from error
+        if content is None and not await self.store.exists(METADATA):
+            raise OSError(
+                f"This machine cannot see {self.name}. Put stores on a shared file system or an object store, "
+                "and give the workers its credentials."
+            )
         if key != METADATA:
             check_file(self.name, self.record, key, None if content is None else content.as_numpy_array().data)
         return content

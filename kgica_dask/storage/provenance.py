@@ -11,7 +11,7 @@ import msgspec
 from dask.tokenize import tokenize
 
 import kgica_dask
-from kgica_dask.settings import Settings
+from kgica_dask.settings import Input, Keyword, Settings
 from kgica_dask.storage.code import CODE_HASH
 from kgica_dask.storage.content import content_hash, hash_file, hash_text
 from kgica_dask.storage.locations import join, list_files, list_names, redact
@@ -23,13 +23,18 @@ _COLLECTIONS = (list, tuple, Mapping)
 
 def provenance(analysis: str, request: Settings) -> dict[str, Any]:
     """`request` is a hash of all that was asked: where an input lies is no part of it."""
-    lists = [name for name, keyword in request.keywords().items() if "GENES" in getattr(keyword.mark, "metavar", "")]
+    lists = [name for name, keyword in request.keywords(Input).items() if lists_names(keyword)]
     record = {
         "analysis": analysis,
         "settings": plain(request.settings()),
         "inputs": {name: fingerprint(value, of_genes=name in lists) for name, value in request.inputs().items()},
     }
     return record | {"request": hash_text(json.dumps(_without_sources(record), sort_keys=True))}
+
+
+def lists_names(keyword: Keyword) -> bool:
+    """Whether a list given for this input may hold the names of genes, as well as files."""
+    return isinstance(keyword.mark, Input) and any(word in keyword.mark.metavar for word in ("GENES", "A,B"))
 
 
 def asks_the_same(held: Mapping[str, Any], record: Mapping[str, Any], request: type[Settings]) -> bool:

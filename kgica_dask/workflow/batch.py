@@ -17,7 +17,8 @@ from kgica_dask.storage.locations import join, list_names, read_json, redact
 from kgica_dask.storage.lock import is_locked
 from kgica_dask.storage.state import Status, folder_status, read_journal
 from kgica_dask.wording import logger
-from kgica_dask.workflow.description import Batch, Changes, Job, read_batch
+from kgica_dask.workflow.blocks import Job
+from kgica_dask.workflow.description import Batch, Changes, read_batch
 from kgica_dask.workflow.jobs import UNCHANGED, Outcome, is_done, output_status
 from kgica_dask.workflow.schedule import Schedule
 

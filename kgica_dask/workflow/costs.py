@@ -18,6 +18,8 @@ class Size(NamedTuple):
     """Samples, or motifs."""
     entries: int = 0
     """What is held whole however the work is split: the bases of promoters, or the values of a sparse matrix."""
+    indexed_rows: int = 0
+    """With several studies, the genes of all added up. The rest is then the largest study's."""
 
 
 class Cost(NamedTuple):
@@ -32,6 +34,11 @@ def estimate(kind: str, settings: Any, size: Size, tasks: Counter[str]) -> Cost:
     if kind == "motifs":
         blocks = max(tasks["score_block"], 1)
         return Cost(size.entries * (2 + 10 / blocks) + 12 * cells / blocks, 5 * cells + size.entries)
+    if size.indexed_rows:
+        memory = max(_decomposed(settings, size, tasks).memory, 200 * size.indexed_rows)
+        return Cost(memory, 200 * size.indexed_rows * bool(tasks["decompose"]) + 3000 * n_tasks * (kind != "index"))
+    if kind == "enrich" and settings.motifs is None:
+        return Cost(50e6, 1e6)
     if kind == "enrich":
         counts = 8 * 7 * len(settings.sizes or range(10)) * size.columns
         return Cost(12 * cells + 10 * counts, 5e4 + (n_tasks + 12) * counts)

@@ -4,15 +4,18 @@ import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from kgica_dask.compendium.build import build
+from kgica_dask.compendium.settings import IndexRequest
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution
 from kgica_dask.motifs.scan import write_scan
 from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
+from kgica_dask.simulate.studies import simulate_studies
 from kgica_dask.simulate.tumours import simulate_tumours
 from kgica_dask.storage.claim import Writer, claimed
-from kgica_dask.storage.locations import join, json_bytes, read_json
+from kgica_dask.storage.locations import join, json_bytes, list_files, read_json
 from kgica_dask.storage.ownership import record_listing, sealed
 from kgica_dask.storage.staging import hashes_of
 from kgica_dask.wording import logger
@@ -32,12 +35,12 @@ def run_demo(
     report: bool = True,
     overwrite: bool = False,
 ) -> None:
-    """Run ranking, motif enrichment and diagnosis on simulated data.
+    """Run ranking, motif enrichment, ranking across studies and diagnosis on simulated data.
 
     Parameters
     ----------
     out : path
-        A local folder. The inputs go to `data` in it, and the results to `rank`, `enrich` and `diagnose`.
+        A local folder. The inputs go to `data` in it, and the results to `rank`, `enrich`, `studies` and `diagnose`.
     seed : int, default 0
         Root of every random stream, the simulation's too.
     execution : Execution, optional
@@ -59,10 +62,12 @@ def run_demo(
     _place_inputs(data, seed, overwrite)
     writer = Writer(overwrite, "demo", inherits=True)
 
-    def analyse(name: str, **inputs: Path) -> None:
+    def analyse(name: str, folder: str = "", **inputs: Path) -> None:
         analysis = find_analysis(name)
         request = analysis.request.parse({**inputs, "seed": seed, "execution": execution})
-        log.info("%s", analysis.headline(write_result(analysis, request, out / name, writer, report=report)))
+        log.info(
+            "%s", analysis.headline(write_result(analysis, request, out / (folder or name), writer, report=report))
+        )
 
     log.info("== Ranking: 40 genes of a planted module are known. The test list holds the other 80.")
     analyse("rank", expression=data / "expression.tsv", known=data / "known.txt", test=data / "hidden.txt")
@@ -70,16 +75,25 @@ def run_demo(
     store = out / "motifs.zarr"
     write_scan(ScanRequest(data / "promoters.fa", data / "motifs.jaspar", execution=execution), store, writer)
     analyse("enrich", genes=out / "rank", motifs=store)
+    log.info("\n== Several studies: a module varies in four of six. An index of them answers any list.")
+    build(IndexRequest(data / "studies", seed=seed, execution=execution), out / "index.zarr", overwrite=overwrite)
+    analyse(
+        "rank",
+        "studies",
+        expression=out / "index.zarr",
+        known=data / "studies_known.txt",
+        test=data / "studies_hidden.txt",
+    )
     log.info("\n== Diagnosis: the genes in markers.txt differ between normal and tumour samples.")
     analyse("diagnose", expression=data / "tumours.tsv", labels=data / "labels.tsv")
-    places = [out / name / ("report.html" if report else "") for name in ("rank", "enrich", "diagnose")]
+    places = [out / name / ("report.html" if report else "") for name in ("rank", "enrich", "studies", "diagnose")]
     log.info("\n%s\n  %s", "Open the reports:" if report else "Results are in:", "\n  ".join(map(str, places)))
 
 
 def _place_inputs(folder: Path, seed: int, overwrite: bool) -> None:
     with TemporaryDirectory() as scratch:
         _simulate(Path(scratch), seed)
-        files = {path.name: path.read_bytes() for path in sorted(Path(scratch).iterdir())}
+        files = {name: Path(scratch, name).read_bytes() for name in list_files(scratch)}
     with claimed(folder, overwrite=overwrite) as place:
         listing = record_listing(place.url, _RECORD)
         if listing and not overwrite and read_json(join(place.url, _RECORD)).get("seed") != seed:
@@ -95,7 +109,13 @@ def _simulate(folder: Path, seed: int) -> None:
     promoters.write(folder / "promoters.fa", folder / "motifs.jaspar")
     tumours.expression.to_csv(folder / "tumours.tsv", sep="\t")
     tumours.labels.to_csv(folder / "labels.tsv", sep="\t")
-    for name, genes in {"known": planted.known, "hidden": planted.hidden, "markers": tumours.markers}.items():
+    several = simulate_studies(seed=seed)
+    (folder / "studies").mkdir()
+    for name, matrix in several:
+        matrix.to_pandas().to_csv(folder / "studies" / f"{name}.tsv", sep="\t", float_format="%.3f")
+    lists = {"known": planted.known, "hidden": planted.hidden, "markers": tumours.markers}
+    lists |= {"studies_known": several.known, "studies_hidden": several.hidden}
+    for name, genes in lists.items():
         (folder / f"{name}.txt").write_text("\n".join(genes) + "\n", "utf-8")
     sets = ["\t".join([f"MODULE_{number}", "planted", *genes]) for number, genes in enumerate(planted.modules, 1)]
     (folder / "modules.gmt").write_text("\n".join(sets) + "\n", "utf-8")

@@ -1,6 +1,7 @@
 """A dry run: each analysis reads and checks its inputs and builds its graph, as in the real run, but runs no task."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,13 +13,15 @@ import pandas as pd
 import xarray as xr
 from dask.utils import format_bytes
 
+from kgica_dask.compendium.catalogue import is_index
+from kgica_dask.compendium.listing import are_several
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Execution, Graph, counting
-from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.expression.source import read_matrix
 from kgica_dask.expression.sparse import sparse_of
 from kgica_dask.motifs.scan import lazy_scan
 from kgica_dask.reading.settings import ReadSettings
+from kgica_dask.settings import Request
 from kgica_dask.storage.batch_folder import admit_batch
 from kgica_dask.storage.claim import Writer, unclaimed
 from kgica_dask.storage.folder import admit_result
@@ -26,10 +29,12 @@ from kgica_dask.storage.locations import Location, redact
 from kgica_dask.storage.provenance import provenance, sources_of
 from kgica_dask.storage.state import read_attributes
 from kgica_dask.storage.store import admit_store, open_store
+from kgica_dask.workflow.blocks import ON_INDEXES, Job
 from kgica_dask.workflow.costs import LIBRARIES_BYTES, REPORT_BYTES, Size, estimate
-from kgica_dask.workflow.description import Batch, Changes, Job, read_batch
-from kgica_dask.workflow.jobs import checkpoints_of, is_done
+from kgica_dask.workflow.description import Batch, Changes, read_batch
+from kgica_dask.workflow.jobs import admit_index, checkpoints_of, is_done
 from kgica_dask.workflow.registry import find_analysis
+from kgica_dask.workflow.stand_ins import Studies, check_studies, indexed_studies, on_joined_genes, ranking_of
 
 
 class _Row(NamedTuple):
@@ -58,39 +63,58 @@ def plan_batch(source: Location, *, overwrite: bool = False, **changes: Any) -> 
     """What `run_batch` would do with the same keywords. Nothing is written, and no cluster is started."""
     batch = read_batch(source, Changes(**changes))
     record = admit_batch(unclaimed(batch.out, overwrite=overwrite), batch.source, batch.performance_report)
-    planner, problems = _Planner(batch), {}
+    planner = _Planner(batch)
     with _without_notes():
         for job in batch.jobs:
-            try:
-                planner.rows[job.name] = planner.plan(job, record.writer(job.name))
-            except InputError as error:
-                planner.rows[job.name], problems[job.name] = _Row("fail"), redact(str(error))
-    return Plan(pd.DataFrame(list(planner.rows.values()), list(planner.rows)), problems)
+            planner.add(job, record.writer(job.name))
+    return Plan(pd.DataFrame(list(planner.rows.values()), list(planner.rows)), planner.problems)
 
 
 class _Planner:
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
-        self.jobs = {job.name: job for job in batch.jobs}
         self.rows: dict[str, _Row] = {}
-        self.scans: dict[str, xr.Dataset] = {}
-        self.sizes: dict[str, Size] = {}
+        self.problems: dict[str, str] = {}
         self.saved: set[str] = set()
         """The tasks whose checkpoints earlier jobs would have left."""
+        self.scans: dict[str, xr.Dataset] = {}
+        self.rankings: dict[str, Request] = {}
+        """Of rank jobs that would run, a request on one matrix that has their genes."""
+        self.studies: dict[str, Studies] = {}
+        self.sizes: dict[str, Size] = {}
 
-    def plan(self, job: Job, writer: Writer) -> _Row:
+    def add(self, job: Job, writer: Writer) -> None:
+        try:
+            self.rows[job.name] = self._row(job, writer)
+        except InputError as error:
+            self.rows[job.name] = _Row("fail")
+            self.problems[job.name] = redact(str(error))
+
+    def _row(self, job: Job, writer: Writer) -> _Row:
         if failed := [name for name in job.needs if self.rows[name].action == "fail"]:
             raise InputError(f"It needs {failed[0]}, which would fail.")
         if all(self.rows[name].action == "skip" for name in job.needs) and is_done(job, writer):
             return _Row("skip")
         _check_output(job, writer)
         execution = Execution(checkpoints=checkpoints_of(self.batch, job))
-        request: Any = replace(job.request, execution=execution, **self._stand_ins(job))
-        tasks, size = self._scan(job, request) if job.kind == "motifs" else self._analysis(job, request)
+        request = replace(job.request, execution=execution, **self._stand_ins(job))
+        count = {"motifs": self._scan, "index": self._index, "enrich": self._enrichment}.get(job.kind, self._analysis)
+        tasks, size = count(job, request)
         cost = estimate(job.kind, request, size, tasks)
         return _Row(
             "run", tasks.total(), int(LIBRARIES_BYTES + cost.memory), int(cost.disk + REPORT_BYTES * job.report)
         )
+
+    def _stand_ins(self, job: Job) -> dict[str, Any]:
+        scans = {key: self.scans[name] for key, name in job.links.items() if name in self.scans}
+        return scans | {
+            key: ranking_of(self.rankings[name]) for key, name in job.links.items() if name in self.rankings
+        }
+
+    def _count(self, job: Job, request: Request) -> Counter[str]:
+        with counting(self.saved) as tasks:
+            find_analysis(job.kind).compute(request)
+        return tasks
 
     def _scan(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
         graph = Graph(request.execution)
@@ -101,26 +125,58 @@ class _Planner:
         self.scans[job.name] = scan.assign(score=scan["score"].copy(data=zeros))
         return tasks, Size(*zeros.shape, scan["sequence"].size if "sequence" in scan else 0)
 
+    def _index(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
+        studies = self.studies[job.name] = check_studies(request.studies, request)
+        if not studies.shapes:
+            raise InputError("\n  ".join(studies.faults))
+        if studies.faults:  # The others would be indexed.
+            self.problems[job.name] = redact("\n  ".join(studies.faults))
+        return studies.tasks, _size_of_studies(studies)
+
+    def _enrichment(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
+        tasks = self._count(job, request)
+        if request.motifs is None:
+            return tasks, Size(0, 0)
+        scores = open_store(request.motifs, "motifs") if isinstance(request.motifs, str) else request.motifs
+        return tasks, Size(*scores["score"].shape)
+
     def _analysis(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
-        with counting(self.saved) as tasks:
-            find_analysis(job.kind).compute(request)
-        if job.kind == "enrich":
-            is_store = isinstance(request.motifs, str)
-            return tasks, Size(*(open_store(request.motifs, "motifs") if is_store else request.motifs)["score"].shape)
+        if job.links.get("expression") in self.studies or (job.kind in ON_INDEXES and are_several(request.expression)):
+            return self._on_studies(job, request)
+        tasks = self._count(job, request)
+        if job.kind == "rank":
+            self.rankings[job.name] = request
         key = repr([request.expression, *(getattr(request, name) for name in ReadSettings.keywords())])
         if key not in self.sizes:
             self.sizes[key] = _size(read_matrix(request.expression, request, id_map=request.id_map))
         return tasks, self.sizes[key]
 
-    def _stand_ins(self, job: Job) -> dict[str, Any]:
-        """For each input that an earlier job has yet to write, something with the same genes."""
-        places = {self.jobs[name].out: self.jobs[name] for name in job.needs if self.rows[name].action == "run"}
-        given = {key: value for key, value in job.request.inputs().items() if isinstance(value, str)}
-        needed = {key: places[value] for key, value in given.items() if value in places}
-        return {
-            key: self.scans[each.name] if each.kind == "motifs" else _ranking(each.request)
-            for key, each in needed.items()
-        }
+    def _on_studies(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
+        if (index := job.links.get("expression")) in self.studies:
+            studies = self.studies[index]
+            tasks = self._count_on_joined(job, request, studies)
+        elif is_index(request.expression):
+            studies = indexed_studies(request.expression, request.id_map)
+            tasks = self._count(job, request)
+        else:
+            studies = check_studies(request.expression, request)
+            if studies.faults:
+                raise InputError("\n  ".join(studies.faults))
+            tasks = studies.tasks + self._count_on_joined(job, request, studies)
+        if job.kind == "rank":
+            self.rankings[job.name] = on_joined_genes(request, studies.genes)
+        return tasks, _size_of_studies(studies)
+
+    def _count_on_joined(self, job: Job, request: Request, studies: Studies) -> Counter[str]:
+        """The graph cannot be built before the studies are decomposed. One matrix with their genes stands in."""
+        tasks = self._count(job, on_joined_genes(request, studies.genes))
+        del tasks["decompose"]
+        return tasks
+
+
+def _size_of_studies(studies: Studies) -> Size:
+    largest = max(studies.shapes, key=math.prod)
+    return Size(*largest, indexed_rows=sum(genes for genes, _ in studies.shapes))
 
 
 def _size(matrix: xr.DataArray) -> Size:
@@ -129,6 +185,10 @@ def _size(matrix: xr.DataArray) -> Size:
 
 
 def _check_output(job: Job, writer: Writer) -> None:
+    if job.kind == "index":
+        admit_store(unclaimed(job.out, overwrite=writer.overwrite), job.kind)
+        admit_index(job, writer)
+        return
     record = provenance(job.kind, job.request)
     place = unclaimed(job.out, overwrite=writer.overwrite, inputs=sources_of(record["inputs"]))
     if job.kind == "motifs":
@@ -136,16 +196,6 @@ def _check_output(job: Job, writer: Writer) -> None:
         writer.admit(place.url, read_attributes(place.url), record, type(job.request))
     else:
         admit_result(place, record, type(job.request), writer, report=job.report)
-
-
-def _ranking(request: Any) -> xr.Dataset:
-    """The genes that a ranking would hold, in their own order."""
-    prepared = prepare_expression(request.expression, request, id_map=request.id_map)
-    order = np.arange(prepared.values.sizes["gene"])
-    known = np.isin(order, prepared.match_genes(request.known).rows)
-    variables = {"method_score": (("ranker", "gene"), -order[None]), "known": ("gene", known)}
-    labels = {name: each for name, each in prepared.values.coords.items() if each.dims == ("gene",)}
-    return xr.Dataset(variables, {"ranker": ["order"], **labels}, {"summary": {"method": "order"}})
 
 
 @contextmanager

@@ -1,9 +1,10 @@
-"""The analyses that write an output folder."""
+"""The analyses by name."""
 
 from importlib import import_module
 from typing import Any
 
 from kgica_dask.analysis import Analysis
+from kgica_dask.compendium.settings import IndexRequest
 from kgica_dask.errors import InputError
 from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.settings import Request
@@ -17,6 +18,9 @@ MODULES = {
     "diagnose": "diagnosis.fit",
     "predict": "diagnosis.predict",
 }
+"""Those that write an output folder."""
+STORES: dict[str, type[Request]] = {"motifs": ScanRequest, "index": IndexRequest}
+"""Those that write a store."""
 
 
 def find_analysis(name: str) -> Analysis[Any]:
@@ -27,5 +31,4 @@ def find_analysis(name: str) -> Analysis[Any]:
 
 
 def find_request(name: str) -> type[Request]:
-    """A motif scan has a request too, but writes a store and no folder."""
-    return ScanRequest if name == "motifs" else find_analysis(name).request
+    return STORES.get(name) or find_analysis(name).request

@@ -20,7 +20,8 @@ from kgica_dask.storage.content import input_size
 from kgica_dask.storage.locations import join
 from kgica_dask.storage.state import Status
 from kgica_dask.wording import on_command_line, worded_for
-from kgica_dask.workflow.description import Batch, Job
+from kgica_dask.workflow.blocks import Job
+from kgica_dask.workflow.description import Batch
 from kgica_dask.workflow.jobs import UNCHANGED, Outcome, blocked_by, checkpoints_of, failure, is_done, run_job
 
 _FEW = 8
@@ -89,6 +90,12 @@ class Schedule:
 
     def _sizes(self, job: Job) -> dict[str, int]:
         return {url: size for url in job.files if (size := self.size_of(url)) is not None}
+
+    def _memory(self, job: Job) -> float:
+        """Roughly what it holds at its peak. An index that it needs has been built by now."""
+        index = job.links.get("expression")
+        index_bytes = self.size_of(join(self.batch.out, index)) if index else 0
+        return 200e6 + 10 * self._size(job) + 2 * (index_bytes or 0)
 
     def _choose_spread(self, jobs: Sequence[Job]) -> set[str]:
         threads = Graph(self.execution).threads()
@@ -164,7 +171,7 @@ class Schedule:
                 on_command_line(),
             )
             earlier = [nodes.get(name, self.outcomes.get(name, UNCHANGED)) for name in before]
-            nodes[job.name] = graph.task(_analyse, order, before, earlier, token, memory=_memory(self._size(job)))
+            nodes[job.name] = graph.task(_analyse, order, before, earlier, token, memory=self._memory(job))
             ranks[job.name] = (any(name in nodes for name in before), -self._size(job))
         ordered = {name: nodes[name] for name in sorted(nodes, key=ranks.__getitem__)}
         for shares, group in self.groups.items():
@@ -172,11 +179,6 @@ class Schedule:
                 ends = [nodes[job.name] for job in group]
                 ordered[f"/{shares}"] = graph.task(_clear, checkpoints_of(self.batch, group[0]), ends)
         return ordered
-
-
-def _memory(input_bytes: int) -> float:
-    """Roughly what an analysis holds at its peak."""
-    return 200e6 + 10 * input_bytes
 
 
 def _analyse(order: _Order, names: list[str], earlier: list[Outcome], _token: str) -> Outcome:
