@@ -59,6 +59,12 @@ class Writer:
             "Choose another place, or pass --overwrite to replace it."
         )
 
+    def admit_index(self, url: str) -> None:
+        """Bringing another's index up to date with our studies would drop theirs."""
+        record = read_record(url)
+        if record and record.get("owner") != self.owner and not self.overwrite:
+            raise InputError(f"{redact(url)} is an index from another run. Move it, or pass --overwrite to replace it.")
+
     def owns(self, held: Mapping[str, Any], record: Mapping[str, Any]) -> bool:
         if self.inherits and "code" not in held.get("versions", {}):
             return sorted(sources_of(held.get("inputs", {}))) == sorted(sources_of(record["inputs"]))

@@ -18,6 +18,8 @@ from kgica_dask.storage.locations import join, list_files, list_names, redact
 from kgica_dask.storage.sources import is_file, split_part
 
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "xarray", "zarr", "dask", "distributed", "sklearn")
+_DEFAULTS_OF_RELEASE_1 = {"diagnose": {"repeats": 10}}
+"""Those that have changed since."""
 _COLLECTIONS = (list, tuple, Mapping)
 
 
@@ -41,12 +43,18 @@ def asks_the_same(held: Mapping[str, Any], record: Mapping[str, Any], request: t
     """Whether a stored result answers this request. A setting that came after it was written counts at its default."""
     if held.get("request") == record["request"]:
         return True
+    if held.get("analysis") != record["analysis"]:
+        return False
+    asked = record["settings"]
     optional = [keyword for keyword in request.keywords(msgspec.Meta).values() if not keyword.required]
     defaults = plain({keyword.name: keyword.default for keyword in optional})
     earlier = defaults | held.get("settings", {})
+    if "code" not in held.get("versions", {}):
+        changed = _DEFAULTS_OF_RELEASE_1.get(record["analysis"], {})
+        left_alone = [name for name, old in changed.items() if (earlier[name], asked[name]) == (old, defaults[name])]
+        earlier |= {name: defaults[name] for name in left_alone}
     return (
-        held.get("analysis") == record["analysis"]
-        and all(earlier.get(name) == value for name, value in record["settings"].items())
+        all(earlier.get(name) == value for name, value in asked.items())
         and held.get("inputs", {}).keys() == record["inputs"].keys()
         and all(_is_same_input(held["inputs"][name], each) for name, each in record["inputs"].items())
     )

@@ -103,7 +103,7 @@ class Expander:
                 if dataset in indexes:
                     links["expression"] = f"index/{dataset}.zarr"
                 job = self._job(kind, [name, dataset, *([pool] if pool else [])], table, links)
-                decomposes = "restarts" in _keys(kind) and dataset not in indexes
+                decomposes = kind in ON_INDEXES and dataset not in indexes
                 yield replace(job, shares=dataset) if decomposes else job
 
     def _enrichments(self, name: str, block: Table, rankings: list[Job]) -> Iterator[Job]:

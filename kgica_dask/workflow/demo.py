@@ -24,6 +24,7 @@ from kgica_dask.workflow.registry import find_analysis
 
 log = logger(__name__)
 
+_OWNER = "demo"
 _RECORD = "simulated.json"
 
 
@@ -59,8 +60,9 @@ def run_demo(
     if "://" in os.fspath(out) or not os.fspath(out).strip():
         raise InputError("The demo needs a local folder for --out.")
     out, data = Path(out), Path(out, "data")
+    index, writer = out / "index.zarr", Writer(overwrite, _OWNER, inherits=True)
+    writer.admit_index(os.fspath(index))
     _place_inputs(data, seed, overwrite)
-    writer = Writer(overwrite, "demo", inherits=True)
 
     def analyse(name: str, folder: str = "", **inputs: Path) -> None:
         analysis = find_analysis(name)
@@ -76,11 +78,11 @@ def run_demo(
     write_scan(ScanRequest(data / "promoters.fa", data / "motifs.jaspar", execution=execution), store, writer)
     analyse("enrich", genes=out / "rank", motifs=store)
     log.info("\n== Several studies: a module varies in four of six. An index of them answers any list.")
-    build(IndexRequest(data / "studies", seed=seed, execution=execution), out / "index.zarr", overwrite=overwrite)
+    build(IndexRequest(data / "studies", seed=seed, execution=execution), index, owner=_OWNER, overwrite=overwrite)
     analyse(
         "rank",
         "studies",
-        expression=out / "index.zarr",
+        expression=index,
         known=data / "studies_known.txt",
         test=data / "studies_hidden.txt",
     )

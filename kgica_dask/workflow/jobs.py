@@ -87,13 +87,6 @@ def failure(reason: str, *, bad_input: bool = False) -> Outcome:
     return Outcome(Status("failed", redact(reason), bad_input), reason, is_usable=False)
 
 
-def admit_index(job: Job, writer: Writer) -> None:
-    """Bringing another's index up to date with our studies would drop theirs."""
-    held = read_attributes(job.out)
-    if held and held["owner"] != writer.owner and not writer.overwrite:
-        raise InputError(f"{redact(job.out)} was not made by this batch. Move it, or pass --overwrite to take it over.")
-
-
 def _compute(job: Job, writer: Writer, execution: Execution) -> Outcome:
     request = replace(job.request, execution=execution)
     if isinstance(request, ScanRequest):
@@ -104,7 +97,7 @@ def _compute(job: Job, writer: Writer, execution: Execution) -> Outcome:
     if isinstance(request, IndexRequest):
         from kgica_dask.compendium.build import build
 
-        admit_index(job, writer)
+        writer.admit_index(job.out)
         index = build(request, job.out, owner=writer.owner, overwrite=writer.overwrite)
         if index.failed:
             return replace(failure(f"These studies were left out: {listing(index.failed)}."), is_usable=True)

@@ -32,7 +32,7 @@ from kgica_dask.storage.store import admit_store, open_store
 from kgica_dask.workflow.blocks import ON_INDEXES, Job
 from kgica_dask.workflow.costs import LIBRARIES_BYTES, REPORT_BYTES, Size, estimate
 from kgica_dask.workflow.description import Batch, Changes, read_batch
-from kgica_dask.workflow.jobs import admit_index, checkpoints_of, is_done
+from kgica_dask.workflow.jobs import checkpoints_of, is_done
 from kgica_dask.workflow.registry import find_analysis
 from kgica_dask.workflow.stand_ins import Studies, check_studies, indexed_studies, on_joined_genes, ranking_of
 
@@ -187,7 +187,7 @@ def _size(matrix: xr.DataArray) -> Size:
 def _check_output(job: Job, writer: Writer) -> None:
     if job.kind == "index":
         admit_store(unclaimed(job.out, overwrite=writer.overwrite), job.kind)
-        admit_index(job, writer)
+        writer.admit_index(job.out)
         return
     record = provenance(job.kind, job.request)
     place = unclaimed(job.out, overwrite=writer.overwrite, inputs=sources_of(record["inputs"]))

@@ -96,7 +96,7 @@ def test_an_index_made_by_hand_is_not_taken_over(batch):
     index = batch.parent / "out/index/all.zarr"
     build_index([batch.parent / "studies/study1.tsv"], index, restarts=1, max_clusters=2)
     record = (index / "zarr.json").read_bytes()
-    assert "not made by this batch" in run_batch(batch)["index/all.zarr"].detail
+    assert "an index from another run" in run_batch(batch)["index/all.zarr"].detail
     assert (index / "zarr.json").read_bytes() == record
     assert redone(batch, overwrite=True) == {"index/all.zarr": "finished"}
 

@@ -20,12 +20,13 @@ from kgica_dask import (
     run_batch,
     write_report,
 )
+from kgica_dask.diagnosis.settings import FitRequest
 from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.storage.batch_folder import BatchRecord
 from kgica_dask.storage.code import hash_code
 from kgica_dask.storage.content import content_hash
 from kgica_dask.storage.locations import read_bytes
-from kgica_dask.storage.provenance import asks_the_same, fingerprint
+from kgica_dask.storage.provenance import asks_the_same, fingerprint, provenance
 from kgica_dask.storage.sources import as_argument, is_file
 from kgica_dask.storage.state import read_summary
 from kgica_dask.workflow import jobs
@@ -76,6 +77,13 @@ def test_another_programs_store_is_known_by_its_content(tmp_path, monkeypatch):
     in_release_1 = {"source": str(store), "sha256": hashlib.sha256("\n".join(digests).encode()).hexdigest()}
     held = second.attrs | {"request": "old", "inputs": second.attrs["inputs"] | {"expression": in_release_1}}
     assert asks_the_same(held, second.attrs, RankRequest)
+
+
+def test_a_default_that_has_changed_is_still_the_same_command():
+    record = provenance("diagnose", FitRequest("matrix.tsv", labels="labels.tsv"))
+    for repeats, is_same in ((10, True), (3, False)):
+        held = record | {"request": "old", "settings": record["settings"] | {"repeats": repeats}, "versions": {}}
+        assert asks_the_same(held, record, FitRequest) == is_same
 
 
 def test_an_old_folders_edits_are_known(old):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -26,6 +27,7 @@ from kgica_dask import (
 )
 from kgica_dask.report import page
 from kgica_dask.report.content import Plot
+from kgica_dask.storage.store import write_store
 from kgica_dask.workflow import demo
 
 KNOWN = [f"G{number}" for number in range(12)]
@@ -287,3 +289,5 @@ def test_a_batch_keeps_a_users_record_and_page():
 def test_the_demo_keeps_a_users_inputs():
     plant("out/data/known.txt")
     refused(demo.run_demo, "out", overwrite=True, match="known.txt exists")
+    write_store(xr.Dataset(), "other/index.zarr", "index")
+    refused(demo.run_demo, "other", match="an index from another run")
