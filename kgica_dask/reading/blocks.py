@@ -1,22 +1,18 @@
 """The rows under a header, as blocks of ids and numbers."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute
-import pyarrow.csv
 from numpy.typing import NDArray
 
 from kgica_dask.errors import InputError
 from kgica_dask.reading.cells import MISSING, to_number
+from kgica_dask.reading.delimited import IGNORED, QUOTED_LINES, TEXT, parse_lines
 from kgica_dask.reading.formats import read_declared
 from kgica_dask.reading.layout import Layout, find_layout
 from kgica_dask.reading.limits import LARGEST_VALUE, LONGEST_LINE, check_size
@@ -25,10 +21,7 @@ from kgica_dask.reading.text import NOT_TEXT, Rows, find_delimiter, is_binary, s
 
 BLOCK_CHARACTERS = 2**23
 HEAD_LINES = 200
-_QUOTED_LINES = 50
-"""The most lines that a quoted cell may span."""
-_PARSERS = 2
-_COMMENTS = ("# ", "!", "```")
+_MISSING = np.array([int.from_bytes(word.encode()) for word in MISSING])
 
 
 @dataclass(frozen=True)
@@ -57,17 +50,14 @@ def read_blocks(file: IO[str], settings: ReadSettings, name: str, dtype: Any) ->
 
 def read_rows_as(file: IO[str], unread: str, line: int, layout: Layout, delimiter: str, dtype: Any) -> Generator[Block]:
     """The text `unread`, which starts at this line, and then the rest of the file."""
-    pending: deque[Future[Block]] = deque()
-    # Blocks are parsed while the next is read and decompressed.
-    with ThreadPoolExecutor(_PARSERS) as parsers:
-        while data := _read_lines(file, unread):
-            lines = range(line, line + np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-            pending.append(parsers.submit(_parse, data, lines, layout, delimiter, dtype))
-            line, unread = lines.stop, ""
-            if len(pending) > _PARSERS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    data, n_lines = _read_lines(file, unread)
+    # The next block is read and decompressed while this one is parsed.
+    with ThreadPoolExecutor(1) as reader:
+        while data:
+            ahead = reader.submit(_read_lines, file, "")
+            yield parse_block(data, range(line, line + n_lines), layout, delimiter, dtype)
+            line += n_lines
+            data, n_lines = ahead.result()
 
 
 def read_head(file: IO[str], name: str, n_lines: int = HEAD_LINES) -> tuple[list[str], list[str]]:
@@ -106,77 +96,41 @@ def _is_header(comment: str, head: list[str], delimiter: str) -> bool:
     return len(names) == len(first) > 1 and all(names[1:]) and to_number(first[-1], ".") is not None
 
 
-def _read_lines(file: IO[str], before: str) -> bytes:
-    """About a block of whole records."""
+def _read_lines(file: IO[str], before: str) -> tuple[bytes, int]:
+    """About a block of whole records, and its number of lines."""
     parts = [before, file.read(BLOCK_CHARACTERS), file.readline(LONGEST_LINE)]
     if any('"' in part for part in parts) and sum(part.count('"') for part in parts) % 2:
-        for line in islice(file, _QUOTED_LINES):
+        for line in islice(file, QUOTED_LINES):
             parts.append(line)
             if line.count('"') % 2:
                 break
     data = "".join(parts).encode()
-    return data if data[-1:] in (b"", b"\n") else data + b"\n"
+    if data[-1:] not in (b"", b"\n"):
+        data += b"\n"
+    return data, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
-def _parse(data: bytes, lines: range, layout: Layout, delimiter: str, dtype: Any) -> Block:
-    """Arrow reads the plain lines. What it cannot is read cell by cell, which also names any fault."""
-    odd_lines: dict[int, str] = {}
-
-    def set_aside(row: Any) -> str:
-        odd_lines[row.number - 1] = row.text
-        return "skip"
-
-    with suppress(pa.ArrowInvalid):
-        table = _read_plain_lines(data, layout, delimiter, set_aside)
-        # Where a quoted cell spans lines, the quote may be one that was never closed.
-        if len(table) + len(odd_lines) == len(lines) and (block := _as_block(table, layout, dtype)):
-            return _with_odd_lines(block, odd_lines, lines, layout, delimiter)
-    return parse_rows(split_lines(data.decode().split("\n")[:-1], delimiter), lines, layout, dtype)
-
-
-def _read_plain_lines(data: bytes, layout: Layout, delimiter: str, set_aside: Callable[[Any], str]) -> Any:
-    """An Arrow table whose columns are named by their positions. The first is always read, since it marks comments."""
-    types = dict.fromkeys([0, *layout.texts], pa.string()) | dict.fromkeys(layout.samples, pa.float64())
-    return pa.csv.read_csv(
-        pa.BufferReader(data),
-        pa.csv.ReadOptions(column_names=[*map(str, range(layout.width))], use_threads=False, block_size=len(data) + 1),
-        pa.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, invalid_row_handler=set_aside),
-        pa.csv.ConvertOptions(
-            column_types={str(at): kind for at, kind in types.items()},
-            include_columns=[*map(str, types)],
-            null_values=sorted(MISSING),
-            decimal_point=layout.mark or ".",
-        ),
-    )
-
-
-def _as_block(table: Any, layout: Layout, dtype: Any) -> Block | None:
-    """None if a value is too large, or a cell has a quote after a space, which Arrow takes for part of the text."""
-    values = np.empty((0, len(layout.samples)))
-    for batch in table.select([*map(str, layout.samples)]).combine_chunks().to_batches():
-        values = batch.to_tensor(null_to_nan=True).to_numpy()
-    trimmed = {at: pa.compute.utf8_trim_whitespace(table[str(at)]) for at in layout.texts}
-    has_quotes = any(pa.compute.starts_with(cells, '"').to_numpy().any() for cells in trimmed.values())
-    if has_quotes or (values > LARGEST_VALUE).any() or (values < -LARGEST_VALUE).any():
-        return None
-    block = Block({at: cells.to_numpy() for at, cells in trimmed.items()}, values.astype(dtype))
-    if layout.samples[0] > 0:
-        is_comment = pa.compute.match_substring_regex(table["0"], f"^({'|'.join(_COMMENTS)})").to_numpy()
-        block.values[is_comment] = np.nan
-        for cells in block.texts.values():
-            cells[is_comment] = ""
-    return block
-
-
-def _with_odd_lines(block: Block, odd_lines: dict[int, str], lines: range, layout: Layout, delimiter: str) -> Block:
-    """Put the lines with another number of cells back in their places."""
-    if not odd_lines:
-        return block
-    rows = [split_lines([text], delimiter)[0] for text in odd_lines.values()]
-    odd = parse_rows(rows, [lines[at] for at in odd_lines], layout, block.values.dtype)
-    places = [at - earlier for earlier, at in enumerate(odd_lines)]
-    texts = {at: np.insert(cells, places, odd.texts[at]) for at, cells in block.texts.items()}
-    return Block(texts, np.insert(block.values, places, odd.values, axis=0))
+def parse_block(data: bytes, lines: range, layout: Layout, delimiter: str, dtype: Any) -> Block:
+    """The kernel reads the plain lines. The others are read cell by cell, which also names any fault."""
+    text_columns = sorted(layout.texts)
+    slots = np.full(layout.width, IGNORED)
+    slots[layout.samples] = np.arange(len(layout.samples))
+    slots[text_columns] = TEXT
+    values = np.empty((len(lines), len(layout.samples)), dtype)
+    is_plain = np.empty(len(lines), bool)
+    joined = np.empty(len(data) + len(lines) * len(text_columns), np.uint8)
+    marks = ord(delimiter), ord(layout.mark or ".")
+    used = parse_lines(np.frombuffer(data, np.uint8), *marks, slots, _MISSING, values, joined, is_plain)
+    cells = [*map(str.strip, joined[:used].tobytes().decode().split("\n")[:-1])]
+    texts = {at: np.array(cells[place :: len(text_columns)], object) for place, at in enumerate(text_columns)}
+    if len(odd := np.flatnonzero(~is_plain)):
+        every_line = data.split(b"\n")
+        rows = split_lines([every_line[at].decode() for at in odd], delimiter)
+        rest = parse_rows(rows, odd + lines.start, layout, dtype)
+        values[odd] = rest.values
+        for at in text_columns:
+            texts[at][odd] = rest.texts[at]
+    return Block(texts, values)
 
 
 def parse_rows(rows: Rows, lines: Iterable[int], layout: Layout, dtype: Any) -> Block:
@@ -184,7 +138,7 @@ def parse_rows(rows: Rows, lines: Iterable[int], layout: Layout, dtype: Any) -> 
     texts = {at: np.full(len(rows), "", object) for at in layout.texts}
     values = np.full((len(rows), len(layout.samples)), np.nan, dtype)
     for number, (line, row) in enumerate(zip(lines, rows, strict=True)):
-        if not any(row) or row[0].startswith(_COMMENTS):
+        if not any(row) or row[0].startswith(("# ", "!", "```")):
             continue
         _check_length(row, line, layout)
         row = row + [""] * (layout.width - len(row))
