@@ -36,7 +36,7 @@ def estimate(kind: str, settings: Any, size: Size, tasks: Counter[str]) -> Cost:
         return Cost(size.entries * (2 + 10 / blocks) + 12 * cells / blocks, 5 * cells + size.entries)
     if size.indexed_rows:
         memory = max(_decomposed(settings, size, tasks).memory, 200 * size.indexed_rows)
-        return Cost(memory, 200 * size.indexed_rows * bool(tasks["decompose"]) + 3000 * n_tasks * (kind != "index"))
+        return Cost(memory, 400 * size.indexed_rows * bool(tasks["decompose"]) + 3000 * n_tasks * (kind != "index"))
     if kind == "enrich" and settings.motifs is None:
         return Cost(50e6, 1e6)
     if kind == "enrich":
@@ -44,6 +44,9 @@ def estimate(kind: str, settings: Any, size: Size, tasks: Counter[str]) -> Cost:
         return Cost(12 * cells + 10 * counts, 5e4 + (n_tasks + 12) * counts)
     if kind == "timecourse":
         return Cost(50e6 + 60 * cells, size.genes * (7 * n_tasks + 6 * size.columns + 100))
+    if kind == "modes":
+        held = 8 * size.entries or 16 * cells
+        return Cost(3000 * size.genes + held, 1e5 + 20 * size.genes)
     if kind == "diagnose":
         return Cost(60 * cells, 1e5 + 100 * size.columns * n_tasks)
     return _decomposed(settings, size, tasks)
@@ -57,7 +60,7 @@ def _decomposed(settings: Any, size: Size, tasks: Counter[str]) -> Cost:
     fits = tasks["decompose"]
     disk = fits * (5000 + genes + 200 * dimensions) + 3000 * tasks.total() + 150 * genes
     if fits and has_affinity:
-        disk += 900 * genes
+        disk += 1400 * genes
     if size.columns > dimensions:  # The samples are reduced block by block.
         memory = max(memory, 24 * genes * tile_shape(size.columns)[1])
         disk += 12 * genes * dimensions * bool(fits)

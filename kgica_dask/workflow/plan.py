@@ -123,7 +123,8 @@ class _Planner:
             graph.compute(scan["score"].data, "Scanning")
         zeros = np.broadcast_to(np.float32(0), scan["score"].shape)
         self.scans[job.name] = scan.assign(score=scan["score"].copy(data=zeros))
-        return tasks, Size(*zeros.shape, scan["sequence"].size if "sequence" in scan else 0)
+        bases = scan["sequence"].size if "sequence" in scan else 0
+        return tasks, Size(scan.sizes["gene"], scan.sizes["motif"], bases)
 
     def _index(self, job: Job, request: Any) -> tuple[Counter[str], Size]:
         studies = self.studies[job.name] = check_studies(request.studies, request)
@@ -181,7 +182,8 @@ def _size_of_studies(studies: Studies) -> Size:
 
 def _size(matrix: xr.DataArray) -> Size:
     sparse = sparse_of(matrix)
-    return Size(*matrix.shape, sum(block.nnz for block in sparse.blocks) if sparse else 0)
+    entries = sum(block.nnz for block in sparse.blocks) if sparse else 0
+    return Size(matrix.sizes["gene"], matrix.sizes["sample"], entries)
 
 
 def _check_output(job: Job, writer: Writer) -> None:

@@ -24,7 +24,7 @@ class Studies(NamedTuple):
     """Several studies that have been read and checked."""
 
     genes: list[str]
-    shapes: list[tuple[int, ...]]
+    shapes: list[tuple[int, int]]
     tasks: Counter[str]
     """Those that decompose them."""
     faults: list[str]
@@ -45,7 +45,7 @@ def check_studies(source: Any, request: Any) -> Studies:
             continue
         tasks += counted
         genes.update(gene_names(values))
-        shapes.append(values.shape)
+        shapes.append((values.sizes["gene"], values.sizes["sample"]))
     return Studies(sorted(genes), shapes, tasks, faults)
 
 
