@@ -25,6 +25,7 @@ _NUMBER = re.compile(
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+(\{mark}\d+)?") for mark, other in (".,", ",.")
 }
+_DECISIVE_VOTES = 1000
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -66,7 +67,9 @@ def find_decimal_mark(cells: Iterable[str], delimiter: str, name: str) -> str | 
     """The mark that most cells can only be read with; None if all are whole numbers."""
     votes = {".": 0, ",": 0}
     unclear, whole = set(), set()
-    for cell in set(cells):
+    for cell in dict.fromkeys(cells):
+        if abs(votes["."] - votes[","]) > _DECISIVE_VOTES:
+            break
         if kind_of(cell) != Kind.NUMBER:
             continue
         mark = max(".,", key=cell.rfind)

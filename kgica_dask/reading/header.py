@@ -10,6 +10,7 @@ from kgica_dask.reading.formats import Declared
 from kgica_dask.reading.text import Rows
 
 _JUDGED_CELLS = 8_000
+_JUDGED_COLUMNS = 400
 _MOST_ANNOTATION_ROWS = 10
 
 
@@ -29,7 +30,7 @@ def find_rows(rows: Rows, declared: Declared, name: str) -> tuple[int, int]:
     columns = judged_columns(full[len(full) // 2 :][-40:]) if full else []
     numeric = [
         at
-        for at in range(max(1, declared.first_column), len(columns))
+        for at in range(max(1, declared.first_column), len(columns), 1 + len(columns) // _JUDGED_COLUMNS)
         if Kind.NUMBER in map(kind_of, columns[at]) and holds_numbers(columns[at])
     ]
     if not numeric:
