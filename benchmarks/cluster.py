@@ -1,4 +1,4 @@
-"""Speed-up, the cost of scheduling, the graph's size, a matrix wider than the workers, and a projection.
+"""Speed-up, the cost of scheduling, the graph's size, and a matrix wider than the workers.
 
 Run it on an otherwise idle machine: python -m benchmarks.cluster [speedup] [scheduling] [wide]
 """
@@ -10,7 +10,6 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 from functools import cache
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import cloudpickle
@@ -20,19 +19,19 @@ from distributed import SchedulerPlugin
 from benchmarks.timing import data_folder, header, row, time_call
 from kgica_dask import Execution, import_expression, rank_genes, read_expression
 from kgica_dask.execution import graph as graphs
+from kgica_dask.execution.calls import Call
 from kgica_dask.execution.clusters import connect
 from kgica_dask.execution.settings import ClusterSettings
 from kgica_dask.simulate.expression import simulate_expression
 
 
 class Recorder(SchedulerPlugin):
-    """For each graph that reaches the scheduler: its size, and its tasks' dependencies and times."""
+    """For each graph that reaches the scheduler: its tasks and their times."""
 
     def __init__(self):
-        self.graphs, self.seconds, self.specs = [], [], []
+        self.seconds, self.specs = [], []
 
     def update_graph(self, scheduler, *, tasks, **_):
-        self.graphs.append({key: {each.key for each in scheduler.tasks[key].dependencies} for key in tasks})
         self.specs += [scheduler.tasks[key].run_spec for key in tasks]
         self.seconds.append(defaultdict(float))
 
@@ -43,13 +42,6 @@ class Recorder(SchedulerPlugin):
     @property
     def work(self):
         return sum(sum(seconds.values()) for seconds in self.seconds)
-
-    def critical_paths(self):
-        for graph, seconds in zip(self.graphs, self.seconds, strict=True):
-            ends = {}
-            for key in TopologicalSorter(graph).static_order():
-                ends[key] = seconds[key] + max((ends[each] for each in graph.get(key, ())), default=0)
-            yield max(ends.values())
 
 
 @contextmanager
@@ -87,7 +79,8 @@ def stopwatch(owner, method):
 
 def warm_up():
     study = simulate_expression(3000, 12)
-    rank_genes(study.expression, study.known, restarts=4)
+    for method in ("consensus", "multiscale"):
+        rank_genes(study.expression, study.known, method=method, restarts=4)
 
 
 @cache
@@ -122,7 +115,7 @@ def scheduling():
     with (
         stopwatch(graphs.Graph, "task") as building,
         stopwatch(graphs.Graph, "compute") as computing,
-        stopwatch(graphs._Call, "__call__") as tasks,
+        stopwatch(Call, "__call__") as tasks,
     ):
         timing = time_call(lambda: rank_genes(expression, known, execution=Execution(workers=1)))
     cost = sum(building) + sum(computing) - sum(tasks)
@@ -155,20 +148,12 @@ def wide():
         with processes(2, memory="1GB") as (client, measure):
             workers = set(client.nthreads())
             execution = Execution(checkpoints=f"{folder}/checkpoints")
-            timing, computing, recorder = measure(lambda: rank_genes(store, known, execution=execution))
+            timing = measure(lambda: rank_genes(store, known, execution=execution))[0]
             peaks = client.run(peak_mb)
     best = timing.value["gene"].values[np.argsort(timing.value["rank"].values)]
     found = np.isin(best[~np.isin(best, known)][: len(hidden)], hidden).sum()
     header("54,675 x 5,000, two workers of 1 GB", "Run, s", "Planted genes on top", "Worker peak, MB", "Workers lost")
     row("Default rank", timing.seconds, f"{found} of {len(hidden)}", max(peaks.values()), len(workers - set(peaks)))
-
-    # Brent's bound, with the client's own time and a millisecond of the scheduler's for each task.
-    serial, path = timing.seconds - computing + len(recorder.specs) / 1000, sum(recorder.critical_paths())
-    header("Tasks", "Task time, s", "Critical path, s", "Client and scheduler, s")
-    row(len(recorder.specs), recorder.work, path, serial)
-    header("Projection: workers", "Run, s")
-    for count in (2, 16, 64, 256, 1000):
-        row(count, serial + path + (recorder.work - path) / count)
 
 
 if __name__ == "__main__":

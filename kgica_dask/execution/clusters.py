@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 from kgica_dask.errors import InputError, import_extra
 from kgica_dask.execution.faults import ClusterError
 from kgica_dask.execution.queues import queue_cluster
-from kgica_dask.execution.security import choose_security, preloads, scheduler_options
+from kgica_dask.execution.security import NO_HTTP, choose_security, preloads, scheduler_options
 from kgica_dask.execution.settings import QUEUES, ClusterSettings
 from kgica_dask.storage.locations import redact
 from kgica_dask.wording import logger
@@ -76,7 +76,9 @@ def _start(settings: ClusterSettings, stack: ExitStack) -> Client:
         cluster.adapt(minimum=least, maximum=most)
     elif settings.kind == "gateway":
         cluster.scale(most)
-    client: Client = stack.enter_context(cluster.get_client() if settings.kind == "gateway" else Client(cluster))
+    # Our scheduler is in this process, so the client reaches the workers too, and data needn't make two trips.
+    client: Client = cluster.get_client() if settings.kind == "gateway" else Client(cluster, direct_to_workers=True)
+    stack.enter_context(client)
     return client
 
 
@@ -102,8 +104,10 @@ def _local_cluster(settings: ClusterSettings) -> LocalCluster:
     scheduler = {"dashboard_address": options.pop("dashboard_address", None), **options.get("scheduler_kwargs", {})}
     options["scheduler_kwargs"] = scheduler_options(scheduler)
     options["security"] = choose_security(options)
-    if not options.get("worker_dashboard_address"):
-        options["preload"] = [*preloads("worker", options.get("preload")), _IGNORE_CTRL_C]
+    modules = preloads("worker", options.get("preload"))
+    if options.get("worker_dashboard_address"):
+        modules.remove(NO_HTTP)
+    options["preload"] = [*modules, _IGNORE_CTRL_C]
     return LocalCluster(**options)
 
 

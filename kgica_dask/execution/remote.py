@@ -102,7 +102,7 @@ class _RemoteRun:
         wait_for_a_worker(self.client, self.timeout)
         check_workers(self.client, tasks, folder)
 
-        scattered = self.client.scatter(list(values.values()), hash=False) if values else []
+        scattered = self._scatter(list(values.values())) if values else []
         for future in scattered:
             stack.callback(future.release)
         count_finished = stack.enter_context(finished_tasks(self.client, tasks))
@@ -114,6 +114,15 @@ class _RemoteRun:
             stack.callback(future.release)
         self._watch(dict(zip(keys, futures, strict=True)), count_finished, len(tasks))
         self.run.progress(len(tasks), len(tasks))
+
+    def _scatter(self, values: list[Any]) -> list[Any]:
+        workers = self.client.nthreads().keys()
+        try:
+            return list(self.client.scatter(values, hash=False))
+        except OSError as error:
+            if workers <= self.client.nthreads().keys():
+                raise
+            raise CommClosedError(str(error)) from error  # A worker has just left, as at the end of its job.
 
     def _watch(self, futures: dict[Any, Any], count_finished: Callable[[], int], total: int) -> None:
         """Hand results over as they come, and raise as soon as a task fails."""

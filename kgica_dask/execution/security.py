@@ -21,7 +21,9 @@ _ROLES = ("client", "scheduler", "worker")
 
 
 def choose_security(options: Mapping[str, Any]) -> Security | None:
-    """The site's certificates, or else new ones. None if the cluster's options name a protocol without TLS."""
+    """The caller's certificates, the site's, or else new ones. None if the options name a protocol without TLS."""
+    if isinstance(given := options.get("security"), Security):
+        return given
     protocol = options.get("protocol", "tls")
     if not protocol.startswith(("tls", "wss")):
         log.warning("The protocol %s has no certificates: whoever reaches the cluster can run code as you.", protocol)

@@ -16,6 +16,7 @@ from kgica_dask.execution.clusters import connect
 from kgica_dask.execution.graph import ClusterError, Execution, Graph
 from kgica_dask.execution.settings import ClusterSettings
 from kgica_dask.execution.workers import check_workers
+from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.storage import code
 from kgica_dask.storage.store import open_store, write_store
 
@@ -179,3 +180,12 @@ def test_an_adaptive_cluster_keeps_a_worker_while_it_is_checked_and_between_grap
             first = sums(Graph())
             time.sleep(0.5)
             assert sums(Graph()) == first
+
+
+def test_a_small_store_that_workers_cannot_see_is_not_called_damaged(two_process_client):
+    study = simulate_expression(400, 8, module_size=30, n_known=15)
+    kgica_dask.import_expression(study.expression, "memory://small.zarr")
+    alone = kgica_dask.rank_genes("memory://small.zarr", study.known, method="correlation")
+    with two_process_client():
+        ranked = kgica_dask.rank_genes("memory://small.zarr", study.known, method="correlation")
+    xr.testing.assert_equal(ranked["score"], alone["score"])
