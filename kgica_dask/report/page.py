@@ -5,6 +5,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Iterable
+from functools import cache
 from importlib import import_module
 from importlib.resources import files
 
@@ -33,15 +34,11 @@ _FORMATS = ("svg", "pdf", "png")
 def render_report(result: xr.Dataset) -> str:
     """The report of any analysis, as HTML that needs no other file and no network."""
     page = _page(result)
-    folder = files("kgica_dask.report") / "templates"
-    template, style = ((folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css"))
-    script = "\n".join(['"use strict";', *((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)])
     clean = folder_remover(result.attrs)
     methods, references = number_citations(page.methods)
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["clean"] = clean
-    environment.filters["prose"] = lambda text: _mark_options(clean(text))
-    return environment.from_string(template).render(
+    return _template().render(
+        clean=clean,
+        prose=lambda text: _mark_options(clean(text)),
         page=page,
         methods=methods,
         references=references,
@@ -51,10 +48,6 @@ def render_report(result: xr.Dataset) -> str:
         draw=lambda plot: _draw(plot, result),
         pack_table=lambda table: pack_table(table, clean),
         pack_details=pack_details,
-        page_rows=_PAGE_ROWS,
-        style=Markup(style),
-        script=Markup(script),
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
@@ -99,6 +92,17 @@ def write_report(folder: Location, figures: Iterable[str] = (), *, overwrite: bo
 def report_plots(result: xr.Dataset) -> list[Plot]:
     """The plots that this result's report shows."""
     return [part for section in _page(result).sections for part in section.parts if isinstance(part, Plot)]
+
+
+@cache
+def _template() -> jinja2.Template:
+    folder = files("kgica_dask.report") / "templates"
+    source, style = ((folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css"))
+    script = "\n".join(['"use strict";', *((folder / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)])
+    script_hash = b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    fixed = {"page_rows": _PAGE_ROWS, "style": Markup(style), "script": Markup(script), "script_hash": script_hash}
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(source, globals=fixed)
 
 
 def _page(result: xr.Dataset) -> Page:
