@@ -22,10 +22,10 @@ from benchmarks.timing import data_folder, header, row, time_call
 from kgica_dask import Execution, enrich_gene_sets, find_modes, rank_genes
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.expression.settings import InputSettings
-from kgica_dask.genes.lists import read_gene_sets
 from kgica_dask.modes.description import members, mode_table
 from kgica_dask.motifs.collection import Collection
 from kgica_dask.motifs.measured import MeasuredGenes
+from kgica_dask.motifs.set_table import SetTable
 
 PEER_RUNS = 30
 """As in stabilized-ica's own example."""
@@ -98,7 +98,7 @@ def quality(cache):
     columns = ["Modes", "Matched: ours", "stabilized-ica", "Hypergeometric: ours", "stabilized-ica"]
     header("Distinct gene sets at q < 0.01", *columns)
     for species, file in SETS.items():
-        sets = read_gene_sets(data / file)
+        sets = SetTable.read(data / file)
         for path in sorted((data / "compendium" / species).iterdir()):
             name = path.name.partition(".")[0]
             figures = judge(path, sets, cache)

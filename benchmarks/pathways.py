@@ -15,6 +15,7 @@ from kgica_dask import enrich_gene_sets, rank_genes
 from kgica_dask.genes.lists import read_gene_sets
 from kgica_dask.motifs.collection import Collection
 from kgica_dask.motifs.measured import MeasuredGenes
+from kgica_dask.motifs.set_table import SetTable
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 
 TOP, LISTS = 200, 200
@@ -80,13 +81,13 @@ def calibration():
     odds = {f"Favouring a high {name}": pd.Series(trait).rank().to_numpy() ** 6 for name, trait in traits.items()}
     header(f"{LISTS} lists of {TOP} genes", "Sets", "Null", "Tests with p < 0.05 (%)", "Lists with any q < 0.05 (%)")
     for file in ("hallmark.gmt", "go_bp.gmt"):
-        sets = read_gene_sets(data_folder() / "human" / file)
+        sets = SetTable.read(data_folder() / "human" / file)
         nulls = {"matched": traits, "uniform": {}}
         collections = {null: Collection(sets, measured, everyone, each, 5) for null, each in nulls.items()}
         for name, weights in {"Random": np.ones(len(everyone)), **odds}.items():
             lists = [rng.choice(everyone, TOP, replace=False, p=weights / weights.sum()) for _ in range(LISTS)]
             for null, collection in collections.items():
-                p = np.array([collection.test(listed)["p_value"] for listed in lists])
+                p = np.array([collection.test(listed).p_value for listed in lists])
                 any_called = (benjamini_hochberg(p) < 0.05).any(axis=1)
                 row(name, file, null, 100 * float(np.mean(p < 0.05)), 100 * float(any_called.mean()))
 

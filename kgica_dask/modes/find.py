@@ -10,7 +10,6 @@ from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.design.adjust import adjust_expression
 from kgica_dask.expression.design.model import read_design
 from kgica_dask.expression.prepare import prepare_expression
-from kgica_dask.genes.lists import read_gene_sets
 from kgica_dask.keywords import keywords_of
 from kgica_dask.modes.description import VARIABLES, association_table, describe_loadings, member_table, mode_table
 from kgica_dask.modes.selection import stable_modes
@@ -19,6 +18,7 @@ from kgica_dask.motifs.collection import Collection, hit_table
 from kgica_dask.motifs.measured import MeasuredGenes
 from kgica_dask.motifs.mode_motifs import PromoterTest, motif_hit_table
 from kgica_dask.motifs.pathways import matched_traits
+from kgica_dask.motifs.set_table import SetTable
 from kgica_dask.motifs.significance import open_scores
 from kgica_dask.numeric.arrays import Arrays
 from kgica_dask.study.study import Study
@@ -95,7 +95,7 @@ def analyse(request: ModesRequest) -> xr.Dataset:
 
 
 def _collection(request: ModesRequest, measured: MeasuredGenes, study: Study) -> Collection:
-    sets = read_gene_sets(request.gene_sets or {})
+    sets = SetTable.read(request.gene_sets or {})
     traits = measured.by_gene(matched_traits(study.profiles))
     return Collection(sets, measured, np.arange(len(measured.names)), traits, request.min_size)
 

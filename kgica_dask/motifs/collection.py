@@ -1,22 +1,23 @@
 """A collection of gene sets, made ready to test any number of lists against one background."""
 
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import xarray as xr
 
 from kgica_dask.errors import InputError, listing
-from kgica_dask.motifs.kernels.overlap import arrange, overlaps
+from kgica_dask.motifs.kernels.overlap import Overlaps, arrange, overlaps
 from kgica_dask.motifs.measured import MeasuredGenes
+from kgica_dask.motifs.set_table import SetTable
 from kgica_dask.motifs.strata import trait_strata
 from kgica_dask.motifs.tables import LEVEL
-from kgica_dask.numeric.arrays import Integers, Reals
+from kgica_dask.numeric.arrays import Arrays, Doubles, Integers, Reals
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.storage.variables import Variables
 
-NO_SETS = "There are no gene sets. A GMT line holds a name, a description and the genes, between tabs."
 SIDES = (1, -1)
 ALIKE = 0.5
 """A set says the same as a better one if that holds this share of its shared genes."""
@@ -39,7 +40,7 @@ HITS = Variables(
 class Collection:
     def __init__(
         self,
-        sets: Mapping[str, Sequence[str]],
+        sets: SetTable,
         measured: MeasuredGenes,
         background: Integers,
         traits: Mapping[str, Reals],
@@ -47,40 +48,46 @@ class Collection:
     ) -> None:
         """`background` are the measured genes to use. The null is matched on the `traits` of all measured genes."""
         self.genes = measured.names[background]
-        names = np.array(sorted(sets), object)
-        owners, members = _pairs([sets[name] for name in names], measured, background)
-        sizes = np.bincount(owners, minlength=len(names))
+        traits = {name: trait[background] for name, trait in traits.items()}
+        strata = trait_strata(traits) if traits else np.zeros_like(background)
+        members = _places(sets.names, measured, background)[sets.genes]
+        arranged = arrange(sets.sets[members >= 0], members[members >= 0], strata)
+
+        sizes = np.diff(arranged.starts)
         usable = (sizes >= min_size) & (sizes < len(background))
         reason = f"fewer than {min_size} genes of the background (see --min-size), or all of them"
         if not usable.any():
             raise InputError(f"Every gene set has {reason}. The largest has {sizes.max()}.")
-        self.names, self.sizes = names[usable], sizes[usable]
-        self.notes = [f"Gene sets: {len(np.unique(members)):,} of {len(background):,} background genes are in one."]
-        if not usable.all():
-            self.notes.append(f"Left out {np.sum(~usable):,} of {len(names):,} sets, with {reason}.")
-        traits = {name: trait[background] for name, trait in traits.items()}
-        strata = trait_strata(traits) if traits else np.zeros_like(background)
-        kept = usable[owners]
-        self._sets = arrange((usable.cumsum() - 1)[owners[kept]], members[kept], strata)
+        self._sets = arranged.only(usable)
+        self.names, self.sizes = sets.titles[np.flatnonzero(usable)], sizes[usable]
+        annotated = np.count_nonzero(np.bincount(self._sets.genes))
+        self.notes = [f"Gene sets: {annotated:,} of {len(background):,} background genes are in one."]
+        if skipped := len(sets.titles) - len(self.names):
+            self.notes.append(f"Left out {skipped:,} of {len(sets.titles):,} sets, with {reason}.")
 
-    def test(self, listed: Integers) -> pd.DataFrame:
-        """A row for each set, in the order of `names`. `listed` are places in the background."""
+    def test(self, listed: Integers) -> Overlaps:
+        """In the order of `names`. `listed` are places in the background."""
         is_listed = np.zeros(len(self.genes), bool)
         is_listed[listed] = True
-        return pd.DataFrame(overlaps(self._sets, is_listed)._asdict())
+        return overlaps(self._sets, is_listed)
 
-    def explain(self, listed: Integers, tests: pd.DataFrame) -> pd.DataFrame:
-        """Some rows of `test`, given `q_value`: the best first, with their shared `genes` and their `group`."""
-        tests = tests.iloc[np.lexsort((-tests["z"], tests["p_value"]))]
-        chosen = self._shared(listed, tests.index.to_numpy())
-        names = self.genes[listed].tolist()
-        significant = int(np.sum(tests["q_value"] < LEVEL))
-        groups = self.names[tests.index[_leaders(chosen[:significant], len(listed))]]
-        return tests.assign(
-            gene_set=self.names[tests.index],
-            genes=[", ".join([names[place] for place in places]) for places in chosen],
-            group=[*groups, *[""] * (len(tests) - significant)],
-        )
+    def explain(self, listed: Integers, tests: Overlaps, q_value: Doubles, chosen: Integers) -> Arrays:
+        """Columns for some sets, the best first: the test's, the shared `genes`, and each set's `group`."""
+        chosen = chosen[np.lexsort((-tests.z[chosen], tests.p_value[chosen]))]
+        significant = int(np.sum(q_value[chosen] < LEVEL))
+        places, starts = self._shared(listed, chosen)
+        leaders = _leaders([places[starts[at] : starts[at + 1]] for at in range(significant)], len(listed))
+        groups = np.full(len(chosen), "", object)
+        groups[:significant] = self.names[chosen[leaders]]
+        shared = pa.ListArray.from_arrays(starts, pa.array(self.genes[listed], pa.string()).take(places))
+        return {
+            **{name: column[chosen] for name, column in tests._asdict().items()},
+            "place": chosen,
+            "gene_set": self.names[chosen],
+            "q_value": q_value[chosen],
+            "group": groups,
+            "genes": pc.binary_join(shared, ", ").to_numpy(zero_copy_only=False),
+        }
 
     def match_modes(self, members: Reals) -> xr.Dataset:
         """The sets that are enriched in each mode. `members` is (mode, background): a member's loading, or else 0."""
@@ -88,29 +95,26 @@ class Collection:
         for mode, loadings in enumerate(members, 1):
             lists = [strongest(side * loadings) for side in SIDES]
             tests = [self.test(listed) for listed in lists]
-            q_values = benjamini_hochberg(np.concatenate([each["p_value"] for each in tests])).reshape(len(SIDES), -1)
+            q_values = benjamini_hochberg(np.concatenate([each.p_value for each in tests])).reshape(len(SIDES), -1)
             for side, listed, test, q in zip(SIDES, lists, tests, q_values, strict=True):
-                hits = test.assign(q_value=q)[q < LEVEL]
-                found.append(self.explain(listed, hits).assign(mode=mode, side=side))
-        table = (
-            pd.concat(found).rename(columns={"observed": "n_shared"}).sort_values(["mode", "p_value"], kind="stable")
-        )
-        columns = {name: table[name.removeprefix("hit_")] for name in HITS.declared}
-        texts = ("hit_gene_set", "hit_group", "hit_genes")
-        return HITS.dataset(
-            **{name: each.to_numpy(object if name in texts else None) for name, each in columns.items()}
-        )
+                hits = self.explain(listed, test, q, np.flatnonzero(q < LEVEL))
+                labels = {"mode": np.full_like(hits["place"], mode), "side": np.full_like(hits["place"], side)}
+                found.append({**hits, **labels, "n_shared": hits["observed"]})
+        columns = {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+        order = np.lexsort((columns["p_value"], columns["mode"]))
+        return HITS.dataset(**{name: columns[name.removeprefix("hit_")][order] for name in HITS.declared})
 
-    def _shared(self, listed: Integers, sets: Integers) -> list[list[int]]:
-        """For each of these sets, the places of its genes in the list, in rising order."""
+    def _shared(self, listed: Integers, sets: Integers) -> tuple[Integers, Integers]:
+        """The places in the list of these sets' genes, set by set and in rising order; and where each set starts."""
         place = np.full(len(self.genes), -1)
         place[listed] = np.arange(len(listed))
-        places = place[self._sets.genes]
+        sizes = self.sizes[sets]
+        ends = sizes.cumsum()
+        entries = np.arange(sizes.sum()) + np.repeat(self._sets.starts[sets] - (ends - sizes), sizes)
+        places = place[self._sets.genes[entries]]
         found = np.flatnonzero(places >= 0)
-        owners = np.searchsorted(self._sets.starts, found, "right") - 1
-        ordered = places[found][np.lexsort((places[found], owners))].tolist()
-        bounds = np.searchsorted(found, self._sets.starts).tolist()
-        return [ordered[bounds[each] : bounds[each + 1]] for each in sets.tolist()]
+        owners = np.searchsorted(ends, found, "right")
+        return places[found[np.lexsort((places[found], owners))]], np.searchsorted(found, np.append(0, ends))
 
 
 def strongest(loadings: Reals) -> Integers:
@@ -124,27 +128,21 @@ def hit_table(result: xr.Dataset) -> pd.DataFrame:
     return pd.DataFrame({name.removeprefix("hit_"): result[name].values for name in HITS.declared})
 
 
-def _pairs(sets: list[Sequence[str]], measured: MeasuredGenes, background: Integers) -> tuple[Integers, Integers]:
-    """Each distinct pair of a set and a place in the background."""
-    spellings, distinct = pd.factorize(np.array([*chain.from_iterable(sets)], object))
-    if not len(distinct):
-        raise InputError(NO_SETS)
-    genes = measured.one_each(distinct.tolist())
+def _places(names: list[str], measured: MeasuredGenes, background: Integers) -> Integers:
+    """Each name's place in the background, or -1."""
+    genes = measured.one_each(names)
     if (genes < 0).all():
         raise InputError(
-            f"No gene of the sets ({listing(distinct, 3)}) was measured ({listing(measured.names, 3)}). "
+            f"No gene of the sets ({listing(names, 3)}) was measured ({listing(measured.names, 3)}). "
             "Give a table that links them with --id-map."
         )
     # The last cell serves the names that were not found.
     place = np.full(len(measured.names) + 1, -1)
     place[background] = np.arange(len(background))
-    members = place[genes][spellings]
-    owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
-    pairs = pd.unique((owners * len(background) + members)[members >= 0])
-    return pairs // len(background), pairs % len(background)
+    return place[genes]
 
 
-def _leaders(shared: list[list[int]], listed: int) -> Integers:
+def _leaders(shared: list[Integers], listed: int) -> Integers:
     """For sets from the best down: the leader that holds most of its shared genes if that is enough, or else itself."""
     leader_of = np.arange(len(shared))
     leaders: list[int] = []

@@ -1,5 +1,6 @@
 """What a gene list, or the top of a ranking, is enriched in: motifs or gene sets."""
 
+from collections.abc import Mapping
 from typing import TypeVar
 
 import pandas as pd
@@ -10,6 +11,7 @@ from kgica_dask.errors import InputError
 from kgica_dask.keywords import keywords_of
 from kgica_dask.motifs import pathways, tables
 from kgica_dask.motifs.mode_motifs import motif_hit_table
+from kgica_dask.motifs.set_table import SetTable
 from kgica_dask.motifs.settings import EnrichRequest, GeneSetRequest, MotifRequest
 from kgica_dask.motifs.sites import enrich_sites
 
@@ -51,7 +53,8 @@ def enrich_gene_sets(request: GeneSetRequest) -> xr.Dataset:
     >>> enrich_gene_sets(known[:10], sets, background=expression.index).attrs["summary"]["top_sets"]
     ['module']
     """
-    return ANALYSIS.run(EnrichRequest(**vars(request)))
+    sets = SetTable.read(request.gene_sets) if isinstance(request.gene_sets, Mapping) else request.gene_sets
+    return ANALYSIS.run(EnrichRequest(**vars(request) | {"gene_sets": sets}))
 
 
 def enrich(request: EnrichRequest) -> xr.Dataset:

@@ -1,7 +1,5 @@
 """Gene sets that are enriched in a gene list, in the top genes of a ranking, or in its modes."""
 
-from itertools import chain
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,9 +9,10 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.expression.settings import InputSettings
-from kgica_dask.genes.lists import read_gene_list, read_gene_sets
-from kgica_dask.motifs.collection import NO_SETS, Collection, hit_table
+from kgica_dask.genes.lists import read_gene_list
+from kgica_dask.motifs.collection import Collection, hit_table
 from kgica_dask.motifs.measured import MeasuredGenes
+from kgica_dask.motifs.set_table import SetTable
 from kgica_dask.motifs.settings import GeneSetRequest
 from kgica_dask.motifs.tables import LEVEL
 from kgica_dask.motifs.tested import HEADLINE_SIZE, Chooser, Tested, Universe, describe_tested, find_rows, open_ranking
@@ -47,7 +46,7 @@ _BASELINES = {"variance": "variance", "expression level": "level"}
 
 
 def enrich_pathways(request: GeneSetRequest) -> xr.Dataset:
-    sets = read_gene_sets(request.gene_sets)
+    sets = SetTable.read(request.gene_sets)
     ranking = open_ranking(request.genes)
     measured, traits = _measured_genes(request, ranking, sets)
     if request.null == "matched" and not traits:
@@ -55,7 +54,8 @@ def enrich_pathways(request: GeneSetRequest) -> xr.Dataset:
     traits = {} if request.null == "uniform" else measured.by_gene(traits)
     has_background = any(each is not None for each in (ranking, request.expression, request.background))
     noun = "a measured gene" if has_background else "a gene of the sets"
-    chooser = Chooser(Universe(measured.names, measured, noun), request)
+    is_background = ranking is None and request.expression is None
+    chooser = Chooser(Universe(measured.names, measured, noun, is_background), request)
     tested = chooser.choose(request.genes, ranking, [HEADLINE_SIZE])
     collection = Collection(sets, measured, tested.background, traits, request.min_size)
     notes = chooser.notes + collection.notes
@@ -84,7 +84,7 @@ def enrich_pathways(request: GeneSetRequest) -> xr.Dataset:
 
 
 def _measured_genes(
-    request: GeneSetRequest, ranking: xr.Dataset | None, sets: dict[str, list[str]]
+    request: GeneSetRequest, ranking: xr.Dataset | None, sets: SetTable
 ) -> tuple[MeasuredGenes, Traits]:
     """The genes of the best source that there is, and by row what a list of them may be biased by."""
     if request.expression is not None:
@@ -94,11 +94,9 @@ def _measured_genes(
         return MeasuredGenes(prepared.values["gene"], request.id_map), matched_traits(profiles)
     if ranking is not None:
         return MeasuredGenes(ranking["gene"], request.id_map), _ranking_traits(ranking)
-    names = set(
-        chain.from_iterable(sets.values()) if request.background is None else read_gene_list(request.background)
-    )
+    names = sets.names if request.background is None else list(read_gene_list(request.background))
     if not names:
-        raise InputError(NO_SETS if request.background is None else "Background genes: the list is empty.")
+        raise InputError("Background genes: the list is empty.")
     return MeasuredGenes.named(names, request.id_map), {}
 
 
@@ -120,18 +118,20 @@ def _mode_members(ranking: xr.Dataset, measured: MeasuredGenes) -> Reals:
 
 
 def _test_sizes(collection: Collection, tested: Tested) -> xr.Dataset:
-    tables = []
+    every_set, by_size = np.arange(len(collection.names)), []
     for size in tested.sizes:
         listed = tested.rankings[0, :size]
         tests = collection.test(listed)
-        tests["q_value"] = benjamini_hochberg(tests["p_value"].to_numpy())
-        tables.append(collection.explain(listed, tests))
-    order = tables[tested.headline].index
-    tables = [table.loc[order].drop(columns="gene_set") for table in tables]
-    by_test = {name: np.array([table[name].to_numpy() for table in tables]) for name in tables[0]}
-    return VARIABLES.dataset(
-        gene_set=collection.names[order], size=tested.sizes, set_size=collection.sizes[order], **by_test
-    )
+        by_size.append(collection.explain(listed, tests, benjamini_hochberg(tests.p_value), every_set))
+    order = by_size[tested.headline]["place"]
+    places = [np.argsort(columns["place"])[order] for columns in by_size]
+    by_test = {
+        name: np.array([columns[name][place] for columns, place in zip(by_size, places, strict=True)])
+        for name, (dimensions, _) in VARIABLES.declared.items()
+        if dimensions == _TEST
+    }
+    sets = {"gene_set": collection.names[order], "set_size": collection.sizes[order]}
+    return VARIABLES.dataset(size=tested.sizes, **sets, **by_test)
 
 
 def gene_set_table(result: xr.Dataset) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -40,6 +41,8 @@ class Universe:
     finder: Finder
     noun: str
     """One of them, as in "a promoter"."""
+    is_background: bool = False
+    """Whether it was made from the list of background genes."""
 
 
 @dataclass(frozen=True)
@@ -118,14 +121,14 @@ class Chooser:
             raise InputError(f"There is no shortlist in {source}. Give a ranking with one, or leave out --shortlist.")
         scored = self._listed(genes) if ranking is None else self._ranked(ranking, source)
         measured, known = scored.measured, scored.known
-        if settings.background is not None:
-            given = np.unique(self._read(settings.background, "Background genes"))
-            if outside := len(np.setdiff1d(measured, given)):
+        if settings.background is not None and not self.universe.is_background:
+            given = _distinct(self._read(settings.background, "Background genes"))
+            if outside := np.sum(~np.isin(measured, given)):
                 self.notes.append(f"Left out {outside:,} genes that are not in the background.")
             measured = given if ranking is None else np.intersect1d(measured, given)
         if settings.known is not None:
             known = np.union1d(known, self._read(settings.known, "Known genes"))
-        rows = measured if settings.keep_known else np.setdiff1d(measured, known)
+        rows = measured if settings.keep_known else measured[~np.isin(measured, known)]
         if len(rows) < len(measured):
             self.notes.append(f"Left out {len(measured) - len(rows):,} known genes.")
 
@@ -134,21 +137,25 @@ class Chooser:
         sizes = self._sizes(listed, len(rows), usual_sizes, source)
         # Ties fall at random: in the order of ids, a gene family with like promoters would enter a set together.
         ties = stream(settings.seed, "motif ties").permutation(len(rows))
-        rankings = np.array([np.lexsort((ties, -each[rows]))[: sizes[-1]] for each in scored.score])
+        rankings = np.array([_best(each[rows], ties, sizes[-1]) for each in scored.score])
         return Tested(rows, scored.methods, rankings, sizes)
 
     def _listed(self, genes: GeneSource) -> _Scored:
         listed = pd.unique(self._read(genes, "Listed genes"))
         score = np.full((1, len(self.universe.ids)), -np.inf)
         score[0, listed] = -np.arange(len(listed))
-        measured = self.universe.finder.one_each(self.universe.ids) if self.settings.background is None else listed
-        return _Scored([LIST], score, np.unique(measured[measured >= 0]), listed[:0])
+        measured = listed
+        if self.universe.is_background:
+            measured = np.arange(len(self.universe.ids))
+        elif self.settings.background is None:
+            measured = self.universe.finder.one_each(self.universe.ids)
+        return _Scored([LIST], score, _distinct(measured), listed[:0])
 
     def _ranked(self, result: xr.Dataset, source: str) -> _Scored:
         finder, ids = self.universe.finder, result["gene"].values
         symbols = result["symbol"].values if "symbol" in result.coords else ids
         rows = find_rows(finder, result["gene"])
-        if not (found := rows >= 0).all():
+        if (rows < 0).any():
             self._report(ids, rows, "Ranked rows", source)
 
         main = result.attrs["summary"]["method"]
@@ -161,7 +168,7 @@ class Chooser:
         score = best_of_probes(by_row, rows, len(self.universe.ids))
         is_known = result["known"].values.astype(bool)
         known = finder.every([*ids[is_known], *symbols[is_known]])
-        return _Scored(methods, score, np.unique(rows[found]), np.array(known, np.intp))
+        return _Scored(methods, score, _distinct(rows), np.array(known, np.intp))
 
     def _read(self, source: GeneSource, what: str) -> Integers:
         found = read_gene_list(source)
@@ -171,7 +178,7 @@ class Chooser:
         return rows[rows >= 0]
 
     def _report(self, names: Iterable[str], rows: Integers, what: str, source: str) -> None:
-        lost = [name for name, row in zip(names, rows, strict=True) if row < 0]
+        lost = list(compress(names, (rows < 0).tolist()))
         if not len(rows):
             raise InputError(f"{what}: there are none in {source}.")
         if len(lost) == len(rows):
@@ -195,6 +202,16 @@ class Chooser:
                 "Choose smaller --sizes, or let the background hold all measured genes."
             )
         return sizes
+
+
+def _best(score: Doubles, ties: Integers, count: int) -> Integers:
+    contenders = np.flatnonzero(score >= np.partition(score, -count)[-count])
+    return contenders[np.lexsort((ties[contenders], -score[contenders]))[:count]]
+
+
+def _distinct(rows: Integers) -> Integers:
+    """Those that were found, sorted."""
+    return np.flatnonzero(np.bincount(rows[rows >= 0]))
 
 
 def _is_folder(place: str) -> bool:

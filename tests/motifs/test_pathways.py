@@ -10,6 +10,8 @@ from kgica_dask import InputError, enrich_gene_sets, enrich_motifs, open_result,
 from kgica_dask.motifs.enrich import ANALYSIS
 from kgica_dask.motifs.kernels.overlap import arrange, overlaps
 from kgica_dask.motifs.kernels.permutation import count_as_large, design_test
+from kgica_dask.motifs.measured import MeasuredGenes
+from kgica_dask.motifs.set_table import SetTable
 
 GENES = np.array([f"g{at:04}" for at in range(3000)], object)
 
@@ -84,6 +86,32 @@ def test_probes_count_once_and_known_genes_are_left_out():
     for result in (by_symbol, by_map):
         assert result["genes"].item() == "S1, S2, S3"
         assert result["p_value"].item() == pytest.approx(stats.hypergeom.sf(2, 49, 5, 4))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "b\t\tTP53\t MYC\tNA\t\r\n\r\na\thttp://x\tMYC\tMYC\tEGFR\r\n",
+        "b\tTP53\tMYC\na\tMYC\tEGFR\n",
+        "b\t\tTP53,1.0\tMYC,1.0\na\t\tMYC,1.0\tEGFR,1.0\n",
+        '# Sets\t\tof genes\n"b"\t""\t"TP53"\t"MYC"\n"a"\t""\t"MYC"\t"EGFR"\n',
+        "b\t\tTP53\tMYC\na\t\tMYC\tEGFR\nb\t\tMYC\tTP53\n",
+        {"b": pd.Series(["TP53", "MYC ", np.nan]), "a": iter(["MYC", "EGFR", None])},
+    ],
+)
+def test_sets_are_read_alike_however_they_were_saved(text, tmp_path):
+    if isinstance(text, str):
+        (tmp_path / "sets.gmt").write_bytes(text.encode())
+    table = SetTable.read(tmp_path / "sets.gmt" if isinstance(text, str) else text)
+    members = {(table.titles[each], table.names[gene]) for each, gene in zip(table.sets, table.genes, strict=True)}
+    assert members == {("a", "MYC"), ("a", "EGFR"), ("b", "MYC"), ("b", "TP53")}
+
+
+def test_names_are_found_in_other_spellings():
+    measured = MeasuredGenes.named([*GENES[:20], "C1orf2", "HLA.A", "Dl", "dl", "A /// B", "B"])
+    names = [*GENES[:20], "C1ORF2", "HLA-A", "Dl", "DL", "A", "B", "C1orf2(old)", "none"]
+    found = [measured.names[gene] if gene >= 0 else "" for gene in measured.one_each(names)]
+    assert found[20:] == ["C1orf2", "HLA.A", "Dl", "", "A /// B", "B", "C1orf2", ""]
 
 
 def test_the_shortlist_is_tested_for_sets_and_for_motifs():

@@ -13,6 +13,7 @@ from kgica_dask.numeric.arrays import Doubles, Flags, Integers
 from kgica_dask.numeric.compiled import kernel
 
 SMALLEST_P = 1e-300
+_GENE_BITS = 32
 
 
 class Memberships(NamedTuple):
@@ -22,6 +23,11 @@ class Memberships(NamedTuple):
     """Within a set, those of one stratum are adjacent."""
     strata: Integers
     """By gene."""
+
+    def only(self, chosen: Flags) -> "Memberships":
+        sizes = np.diff(self.starts)
+        starts = np.cumulative_sum(sizes[chosen], include_initial=True)
+        return Memberships(starts, self.genes[np.repeat(chosen, sizes)], self.strata)
 
 
 class Overlaps(NamedTuple):
@@ -34,12 +40,14 @@ class Overlaps(NamedTuple):
 
 
 def arrange(sets: Integers, genes: Integers, strata: Integers) -> Memberships:
-    """From pairs of a set, numbered without gaps, and a gene. No pair may repeat."""
+    """From pairs of a set and a gene. A pair that repeats counts once."""
     by_stratum = np.argsort(strata, kind="stable")
-    place = np.argsort(by_stratum)
-    keys = np.sort(sets * len(strata) + place[genes])
-    starts = np.cumulative_sum(np.bincount(sets), include_initial=True)
-    return Memberships(starts, by_stratum[keys % len(strata)], strata)
+    place = np.empty_like(by_stratum)
+    place[by_stratum] = np.arange(len(strata))
+    keys = np.sort(sets << _GENE_BITS | place[genes])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    starts = np.searchsorted(keys, np.arange(sets.max(initial=0) + 2) << _GENE_BITS)
+    return Memberships(starts, by_stratum[keys & (2**_GENE_BITS - 1)], strata)
 
 
 def overlaps(sets: Memberships, listed: Flags) -> Overlaps:
