@@ -7,6 +7,7 @@ With a cache, the peer runs once for each study and number of components.
 """
 
 import argparse
+import re
 import sys
 import warnings
 from functools import partial
@@ -30,18 +31,13 @@ from kgica_dask.motifs.set_table import SetTable
 PEER_RUNS = 30
 """As in stabilized-ica's own example."""
 SETS = {"human": "human/go_bp.gmt", "yeast": "yeast/go_pools.gmt"}
-# The damping of loadings, the order of modes and the bar for members were chosen on these.
-TUNED_ON = [
-    "GDS2545_prostate",
-    "GSE18494_hypoxia",
-    "GSE781_kidney",
-    "armstrong_leukemia",
-    "GSE4183_colon",
-    "gasch2001",
-    "tu2005",
-    "spellman1998",
-]
-TIMED = ["human/GSE18494_hypoxia", "human/GSE781_kidney", "human/armstrong_leukemia", "yeast/spellman1998"]
+# The method's design and constants were chosen on these.
+TUNED_ON = re.compile(
+    "GDS2520|GDS2545|GDS2735|GSE1297|GSE18494|GSE20986|GSE24739|GSE4183|GSE781|armstrong|pickrell|"
+    "brauer|brem|gasch|kelliher|myers|orlando|spellman|tu2005"
+)
+TIMED_EVERY = 4
+"""Every fourth study is timed."""
 
 
 def peer_class():
@@ -103,7 +99,9 @@ def quality(cache):
             name = path.name.partition(".")[0]
             figures = judge(path, sets, cache)
             row(name, *figures)
-            totals.setdefault(f"{species}, {'tuned on' if name in TUNED_ON else 'not tuned on'}", []).append(figures)
+            totals.setdefault(f"{species}, {'tuned on' if TUNED_ON.match(name) else 'not tuned on'}", []).append(
+                figures
+            )
     header("Sums", "Studies", *columns, "Matched: ahead, level, behind", "Hypergeometric: the same")
     for name, figures in totals.items():
         table = np.array(figures)
@@ -115,12 +113,15 @@ def quality(cache):
 def speed():
     header("One core, from a matrix in memory", "Modes", "find_modes (s)", "stabilized-ica (s)", "Ratio")
     peer_class()
-    for name in TIMED:
-        values = prepared_study(data_folder() / f"compendium/{name}.tsv.gz")
+    totals = np.zeros(2)
+    for path in sorted(data_folder().glob("compendium/*/*.tsv.gz"))[::TIMED_EVERY]:
+        values = prepared_study(path)
         ours = time_call(partial(our_loadings, values), repeats=2)
         theirs = time_call(partial(peer_loadings, values.values, len(ours.value)))
-        shape = f"{name}, {values.shape[0]:,} x {values.shape[1]}"
+        shape = f"{path.name.partition('.')[0]}, {values.shape[0]:,} x {values.shape[1]}"
         row(shape, len(ours.value), ours.seconds, theirs.seconds, theirs.seconds / ours.seconds)
+        totals += ours.seconds, theirs.seconds
+    row("In all", "", *totals.tolist(), float(totals[1] / totals[0]))
 
 
 def hypoxia():

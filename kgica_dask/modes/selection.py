@@ -7,7 +7,7 @@ from kgica_dask.execution.graph import Graph
 from kgica_dask.modes.candidates import candidates
 from kgica_dask.modes.settings import ModeSettings
 from kgica_dask.modes.space import Space
-from kgica_dask.numeric.arrays import Arrays, Floats, Integers
+from kgica_dask.numeric.arrays import Arrays, Flags, Floats
 from kgica_dask.numeric.random import batches
 from kgica_dask.study.profiles import unit_length
 from kgica_dask.study.stability import STABLE
@@ -20,6 +20,7 @@ NOISE_P = 1e-6
 
 _SCORED_GENES = 8192
 _BLOCK = 256
+_COPY = 0.95
 _TAILS = np.array([1e-2, 1e-3, 1e-4])
 _NORMAL_DEVIATION = np.sqrt(2 / np.pi)
 
@@ -37,31 +38,39 @@ def stable_modes(
 
 
 def _select(x: Floats, space: Space, by_restart: list[Arrays], most: int, at_least_one: bool) -> Arrays:
-    directions = space.directions(np.concatenate([each["patterns"] for each in by_restart]))
-    stability = _recurrence(directions, len(by_restart))
+    patterns = np.concatenate([each["patterns"] for each in by_restart])
+    directions, stability = _consensus(space.directions(patterns), len(by_restart))
     stable = np.flatnonzero(stability > STABLE)
     merit = _sparsity(space, directions[stable]) * (stability[stable] - STABLE)
-    chosen = stable[_distinct(x, space, directions[stable], np.argsort(-merit, kind="stable"), most)]
-    passed = len(chosen) > 0
-    if at_least_one and not passed:
+    order = stable[np.argsort(-merit, kind="stable")]
+    found = _distinct(x, space, directions[order], most)
+    chosen, kept = order[list(found)], np.array(list(found.values()), np.float32).reshape(len(found), len(space.axes))
+    if at_least_one and not found:
         chosen = stability.argmax(keepdims=True)
+        kept = directions[chosen]
 
-    loading, activity = space.loadings(directions[chosen]), space.activities(directions[chosen])
+    loading, activity = space.loadings(kept), space.activities(kept)
     # ICA leaves signs open. The longer tail is made the positive one.
     signs = np.where(np.sum(loading * loading * loading, axis=1, keepdims=True) < 0, np.float32(-1), np.float32(1))
     oriented = {"loading": loading * signs, "activity": activity * signs}
-    return {**oriented, "stability": stability[chosen], "passed": np.array(passed)}
+    return {**oriented, "stability": stability[chosen], "passed": np.array(bool(found))}
 
 
-def _recurrence(directions: Floats, restarts: int) -> Floats:
-    """Each mode's correlation with its best match in another restart, at any cluster count; the mean over restarts."""
-    total = np.zeros(len(directions), np.float32)
-    for part in batches(len(directions), _BLOCK):
-        block = slice(part.start, part.stop)
-        best = np.abs(directions[block] @ directions.T).reshape(len(part), restarts, -1).max(axis=2)
-        best[np.arange(len(part)), np.array(part) // (len(directions) // restarts)] = 0
-        total[block] = best.sum(axis=1)
-    return np.minimum(total / (restarts - 1), 1)
+def _consensus(directions: Floats, restarts: int) -> tuple[Floats, Floats]:
+    """Each mode averaged with its best match in every other restart, at any cluster count; and its stability."""
+    by_restart = directions.reshape(restarts, -1, directions.shape[1])
+    summed, total = np.zeros_like(directions), np.zeros(len(directions), np.float32)
+    for own, modes in enumerate(by_restart):
+        for part in batches(len(modes), _BLOCK):
+            block = modes[part.start : part.stop]
+            rows = slice(own * len(modes) + part.start, own * len(modes) + part.stop)
+            for others in (by_restart[other] for other in range(restarts) if other != own):
+                matches = others[np.abs(block @ others.T).argmax(axis=1)]
+                cosines = np.sum(block * matches, axis=1)
+                total[rows] += np.abs(cosines)
+                # A poor match is some other mode, and should hardly count.
+                summed[rows] += matches * (cosines * np.abs(cosines) ** 3)[:, None]
+    return unit_length(directions + summed), np.minimum(total / (restarts - 1), 1)
 
 
 def _sparsity(space: Space, directions: Floats) -> Floats:
@@ -74,24 +83,42 @@ def _sparsity(space: Space, directions: Floats) -> Floats:
     return sparsity
 
 
-def _distinct(x: Floats, space: Space, directions: Floats, order: Integers, most: int) -> Integers:
-    """In order, the modes that are neither noise nor duplicates of an earlier one."""
+def _distinct(x: Floats, space: Space, directions: Floats, most: int) -> dict[int, Floats]:
+    """From the first on, the modes that are neither noise nor duplicates of an earlier one: refined, by their place."""
     activities, noise = unit_length(space.activities(directions)), _NoiseTest(x, space)
-    chosen: list[int] = []
+    found: dict[int, Floats] = {}
+    kept, kept_activities = directions[:0], activities[:0]
     is_open = np.ones(len(directions), bool)
-    for mode in order:
-        if not is_open[mode]:
-            continue
-        alike = np.abs(directions @ directions[mode])
-        if noise.has_followers(directions[mode]) or noise.adds_variance(activities[mode], activities[chosen]):
-            chosen.append(mode)
-            is_open &= (alike < SAME_LOADINGS) & (np.abs(activities @ activities[mode]) < SAME_ACTIVITY)
-        else:
-            # Its copies from other restarts would fail too.
-            is_open &= alike < 0.99
-        if len(chosen) == most:
+    for at, direction in enumerate(directions):
+        if len(found) == most:
             break
-    return np.array(chosen, np.intp)
+        if not is_open[at]:
+            continue
+        # Whatever becomes of it, its copies from other restarts would fare the same.
+        is_open &= np.abs(directions @ direction) < _COPY
+        if not noise.has_followers(direction) and not noise.adds_variance(activities[at], kept_activities):
+            continue
+        refined = _refined(space, direction)
+        activity = unit_length(space.activities(refined[None]))[0]
+        if _are_duplicates(kept, kept_activities, refined, activity).any():
+            continue
+        found[at] = refined
+        kept, kept_activities = np.vstack([kept, refined]), np.vstack([kept_activities, activity])
+        is_open &= ~_are_duplicates(directions, activities, refined, activity)
+    return found
+
+
+def _are_duplicates(directions: Floats, activities: Floats, direction: Floats, activity: Floats) -> Flags:
+    return (np.abs(directions @ direction) >= SAME_LOADINGS) | (np.abs(activities @ activity) >= SAME_ACTIVITY)
+
+
+def _refined(space: Space, direction: Floats) -> Floats:
+    """One FastICA step on all genes sharpens what a cluster saw. More would let different modes run together."""
+    squashed = np.tanh(space.genes @ direction)
+    step = squashed @ space.genes / len(squashed) - np.mean(1 - squashed * squashed) * direction
+    refined: Floats = unit_length(step[None])[0]
+    # With nearly normal loadings the step is erratic, and leads to another mode.
+    return refined if abs(refined @ direction) >= SAME_LOADINGS else direction
 
 
 class _NoiseTest:

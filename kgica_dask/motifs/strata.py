@@ -20,5 +20,9 @@ def promoter_strata(gc: Doubles, length: Integers) -> Integers:
 
 def trait_strata(traits: Mapping[str, Reals]) -> Integers:
     """Traits such as level and variance have no common unit. Logits of ranks match the extremes most closely."""
-    places = [_TRAIT_WEIGHTS.get(name, 1) * rank_logits(np.asarray(each, np.float32)) for name, each in traits.items()]
-    return stratify(np.array(places, np.float64))
+    places = np.empty((len(traits), len(next(iter(traits.values())))))
+    for place, (name, trait) in zip(places, traits.items(), strict=True):
+        # Ranks are found several times faster for values that are in order.
+        order = np.argsort(trait)
+        place[order] = _TRAIT_WEIGHTS.get(name, 1) * rank_logits(trait[order].astype(np.float32))
+    return stratify(places)

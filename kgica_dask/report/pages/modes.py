@@ -106,6 +106,7 @@ def _methods(result: xr.Dataset) -> list[str]:
         "drawn in proportion to their standard deviations.",
         "Each cluster's modes were extended to all genes by a damped inverse of the samples' covariance.",
         "A mode's stability was the mean correlation of its loadings with the closest mode of each other restart.",
+        "Each mode was averaged with those modes, and refined by one FastICA step on all genes.",
         f"Modes with a stability above {STABLE} were taken in order of stability and sparsity, unless they could not "
         f"be told from isotropic noise, or correlated with an earlier one by {SAME_LOADINGS} in loadings or "
         f"{SAME_ACTIVITY} in activity.",
