@@ -155,12 +155,12 @@ def random_halves(data, runs=20):
     header(f"{runs} random halves", "Flagged as shifted", "Largest shift")
     flagged = []
     for name, (expression, labels) in data.items():
-        found = []
+        found, scale = [], "log" if "__" in name else "intensity"
         for seed in range(runs):
             rng = np.random.default_rng(seed)
             half = [each for _, group in labels.groupby(labels) for each in rng.permutation(group.index)[::2]]
-            fit = fit_diagnosis(expression[half], labels[half], patient="none", **QUICK)
-            found.append(predict_diagnosis(fit, expression.drop(columns=half)).summary)
+            fit = fit_diagnosis(expression[half], labels[half], patient="none", scale=scale, **QUICK)
+            found.append(predict_diagnosis(fit, expression.drop(columns=half), scale=scale).summary)
         flagged += [each["cohort_shifted"] for each in found]
         row(name, sum(flagged[-runs:]), max(each["cohort_shift"] or 0.0 for each in found))
     row("Share of all", np.mean(flagged), "")

@@ -1,6 +1,6 @@
 """How the calls on a new cohort agree with its labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 from kgica_dask.diagnosis import metrics
 from kgica_dask.errors import InputError, listing
 from kgica_dask.numeric.arrays import Doubles, Integers
+
+ClassMap = Sequence[str] | Mapping[str, str] | None
 
 FIGURES = (
     "n_correct",
@@ -22,8 +24,10 @@ FIGURES = (
 )
 
 
-def class_numbers(given: "pd.Series[str]", classes: list[str], class_map: Sequence[str] | None) -> Integers:
-    """Each label's place among the model's classes. `class_map` holds texts such as 'cancer=tumour'."""
+def class_numbers(given: "pd.Series[str]", classes: list[str], class_map: ClassMap) -> Integers:
+    """Each label's place among the model's classes. `class_map` is a mapping, or texts such as 'cancer=tumour'."""
+    if isinstance(class_map, Mapping):
+        class_map = [f"{label}={name}" for label, name in class_map.items()]
     renamed = dict(_pair(text, classes) for text in class_map or ())
     names = [_spelt_as(classes, renamed.get(_spelt_as(list(renamed), label), label)) for label in given]
     if strange := sorted(set(names) - set(classes)):

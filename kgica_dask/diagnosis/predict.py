@@ -42,7 +42,7 @@ def predict_diagnosis(request: PredictRequest) -> xr.Dataset:
     Examples
     --------
     >>> model = fit_diagnosis(tumours, labels, repeats=1, permutations=0)
-    >>> calls = predict_diagnosis(model, tumours, labels.replace("tumour", "case"), class_map=["case=tumour"])
+    >>> calls = predict_diagnosis(model, tumours, labels.replace("tumour", "case"), class_map={"case": "tumour"})
     >>> calls["sample_called"].dims
     ('sample',)
     >>> calls.attrs["summary"]["cohort_shifted"]

@@ -30,7 +30,7 @@ class LabelSettings(ReadSettings):
     )
     scale: Annotated[Scale, Meta(description="What the values are. All but 'log' are logged.")] = "auto"
     class_map: Annotated[
-        tuple[str, ...] | None,
+        tuple[str, ...] | dict[str, str] | None,
         Meta(description="The model's class for labels of a new cohort that are named otherwise, as 'cancer=tumour'."),
     ] = None
 

@@ -82,7 +82,8 @@ def test_the_auc_s_interval_covers_the_truth(area):
 def test_class_names_are_mapped(model):
     expected = predict_diagnosis(model, NEW.expression, NEW.labels).summary
     renamed = NEW.labels.replace({"normal": "Normal", "tumour": "grade>=2"})
-    assert predict_diagnosis(model, NEW.expression, renamed, class_map="grade>=2=tumour").summary == expected
+    for class_map in ("grade>=2=tumour", {"grade>=2": "tumour"}):
+        assert predict_diagnosis(model, NEW.expression, renamed, class_map=class_map).summary == expected
     with pytest.raises(InputError, match="class_map='grade>=2=normal'"):
         predict_diagnosis(model, NEW.expression, renamed)
     with pytest.raises(InputError, match="one of the model's classes"):
