@@ -43,7 +43,8 @@ def measure_shift(model: Model, residuals: Doubles, distances: Doubles) -> Shift
     panel, called = model.panel(), distances.argmin(1)
     mean = _gene_means(residuals)
     unexplained = _unexplained_directions(panel)
-    if not unexplained.shape[1]:
+    # The paper's patterns are not on the data's scale, so every cohort departs from them.
+    if model.protocol == "paper" or not unexplained.shape[1]:
         return Shift(None, mostly_far)
     scatter = np.nan_to_num(residuals - mean) @ unexplained
     size = float(np.linalg.norm(mean @ unexplained) / np.sqrt(np.sum(scatter**2) / (count - 1) + 1e-12))

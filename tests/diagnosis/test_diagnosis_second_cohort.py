@@ -97,6 +97,10 @@ def test_a_shift_is_flagged_but_another_mix_of_classes_is_not(model):
         assert predict_diagnosis(model, 5 * NEW.expression.iloc[:, part]).summary["cohort_shifted"] is False
 
 
+def test_the_paper_s_patterns_do_not_pass_for_a_shift():
+    assert not fit(protocol="paper", validate=NEW.expression).summary["validation"]["cohort_shifted"]
+
+
 def test_recentring_undoes_a_shift_between_unequal_classes(model):
     gaps = np.diff(model["pattern"].values, axis=0)[0]
     leaning = NEW.expression.loc[model.summary["genes"]].mul(2 ** (1.5 * gaps), axis=0).iloc[:, 18:]

@@ -136,6 +136,7 @@ def selection_frequency(result: xr.Dataset, genes: int = 15) -> Figure:
 @plot
 def cohort_departure(result: xr.Dataset) -> Figure:
     """For a prediction: how far each gene lies from the called pattern, over the samples."""
+    result = result.dropna("gene", how="all", subset=["departure"])
     quartiles = result["departure"].quantile([0.25, 0.5, 0.75], "sample").values
     figure, axes = row_chart("Above or below the called pattern (log2)", [*map(label, result["gene"].values)], row=0.2)
     axes.axvline(0, color=GREY, linewidth=1)
