@@ -60,7 +60,7 @@ def from_frame(frame: pd.DataFrame, settings: ReadSettings, name: str, dtype: An
 
 def _id_column(frame: pd.DataFrame, heads: list[str], texts: list[int]) -> int:
     """The index, unless it only numbers the rows and a column names them."""
-    if not is_numbered(frame) or (frame.index.max() > MOST_ROW_NUMBERS and not frame.index.is_monotonic_increasing):
+    if not is_numbered(frame) or frame.index.max() > max(MOST_ROW_NUMBERS, 2 * len(frame)):
         return 0
     if frame.dtypes.iloc[0].kind in "iu" and ID_HEADING.fullmatch(heads[1]):
         return 1

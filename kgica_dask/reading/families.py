@@ -7,6 +7,8 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
+import numpy as np
+
 from kgica_dask.errors import InputError, listing
 from kgica_dask.reading import likeness
 from kgica_dask.reading.columns import STATISTIC, UNIT
@@ -29,19 +31,31 @@ def expression_family(numbers: Numbers, columns: list[int]) -> list[int] | None:
     """If the columns come in families of several kinds, those of the kind that is expression."""
     for families in _parallel_families({at: numbers.heads[at] for at in columns}):
         kinds = _by_kind(numbers, families)
-        if len(kinds) == 1:
-            continue
-        plain = [kind for kind in kinds if not _is_statistic(numbers, kind[0])]
-        found = [kind for kind in plain if UNIT.search(kind[0].pattern) or kind[0].pattern == _BARE] or plain
-        if len(found) != 1:
-            raise several_kinds(numbers.name, [kind[0].pattern for kind in found or kinds])
-        # A sample that the other families lack belongs to this one too, by its name or by its values.
-        fits = re.compile("|".join(".+".join(map(re.escape, each.pattern.split("*"))) for each in found[0])).fullmatch
-        others = {at for kind in kinds if kind is not found[0] for family in kind for at in family.columns}
-        samples = numbers[found[0][0].columns[:COMPARED]]
-        rest = [at for at in columns if at not in others]
-        return [at for at in rest if fits(numbers.heads[at]) or likeness.is_like(numbers[[at]], samples)]
+        if len(kinds) > 1:
+            return _choose(numbers, kinds, columns)
     return None
+
+
+def _choose(numbers: Numbers, kinds: list[list[Family]], columns: list[int]) -> list[int]:
+    in_families = {at for kind in kinds for family in kind for at in family.columns}
+    rest = [at for at in columns if at not in in_families]
+    plain = [kind for kind in kinds if not _is_statistic(numbers, kind[0])]
+    with_unit = [kind for kind in plain if UNIT.search(kind[0].pattern) or kind[0].pattern == _BARE]
+    found = with_unit or plain
+    values = [numbers[kind[0].columns[:COMPARED]] for kind in found]
+    # The families may be the statistics of several contrasts, which are signed, with the samples beside them.
+    are_scores = not with_unit and all((each < 0).any() for each in values)
+    if are_scores and len(rest) > 1 and likeness.is_like(numbers[rest[-1:]], numbers[rest[-COMPARED:-1]]):
+        return rest
+    if len(found) != 1:
+        found = found or kinds
+        # The largest values are the likeliest to be expression, and the last pattern serves as the example.
+        sizes = [np.round(np.log10(likeness.usual_size(numbers[kind[0].columns]))) for kind in found]
+        raise several_kinds(numbers.name, [found[at][0].pattern for at in np.argsort(sizes, kind="stable")])
+    # A sample that the other families lack belongs to this one too, by its name or by its values.
+    fits = re.compile("|".join(".+".join(map(re.escape, each.pattern.split("*"))) for each in found[0])).fullmatch
+    lone = [at for at in rest if fits(numbers.heads[at]) or likeness.is_like(numbers[[at]], values[0])]
+    return sorted({*lone, *(at for family in found[0] for at in family.columns)})
 
 
 def units_of(head: str) -> set[str]:
@@ -103,12 +117,18 @@ def _differ(numbers: Numbers, first: Family, second: Family) -> bool:
     ratio = likeness.size_ratio(a, b)
     if ratio > 100 or likeness.differ_in_range(a, b) or likeness.is_multiple(a, b):
         return True
+    units = [bool(UNIT.search(each.pattern)) for each in (first, second)]
+    are_counts = likeness.is_whole(a) and likeness.is_whole(b)
+    if are_counts and likeness.follows(a, b):
+        return False
     # Two samples differ both ways, where a quantity and its error or its bound differ one way.
     one_way = likeness.one_way_share(a, b)
     if bool(STATISTIC.search(first.pattern)) != bool(STATISTIC.search(second.pattern)):
         return one_way > 0.9 or ratio > 3 or bool((a < 0).any() != (b < 0).any())
-    may_differ_in_depth = bool(UNIT.search(first.pattern) and UNIT.search(second.pattern)) or likeness.is_whole(a + b)
-    return one_way > 0.98 and not may_differ_in_depth and (ratio > 4 or likeness.is_derived(a, b))
+    may_differ_in_depth = all(units) or are_counts
+    return (
+        one_way > 0.98 and not may_differ_in_depth and (ratio > (2 if any(units) else 4) or likeness.is_derived(a, b))
+    )
 
 
 def _name_other_units(*patterns: str) -> bool:

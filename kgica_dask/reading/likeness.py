@@ -46,11 +46,21 @@ def are_probabilities(values: Doubles) -> bool:
     return not ((values < 0) | (values > 1)).any()
 
 
+def usual_size(values: Doubles) -> float:
+    """Of the values that are not 0; NaN if there are none."""
+    sizes = np.abs(values[np.abs(values) > 0])
+    return float(np.median(sizes)) if len(sizes) else np.nan
+
+
 def size_ratio(a: Doubles, b: Doubles) -> float:
-    """How many times the usual size of one's values, zeros aside, is the other's. At least 1."""
-    sizes = [np.abs(each[np.abs(each) > 0]) for each in (a, b)]
-    usual = [float(np.median(each)) for each in sizes if len(each)] or [1.0]
-    return max(usual) / min(usual)
+    """How many times the usual size of one's values is the other's. At least 1."""
+    ratio = usual_size(a) / usual_size(b)
+    return 1.0 if np.isnan(ratio) else max(ratio, 1 / ratio)
+
+
+def follows(column: Doubles, samples: Doubles) -> bool:
+    """Whether a first column rises and falls with the samples over the genes."""
+    return _following(column, samples)[0] > _FOLLOWING
 
 
 def differ_in_range(a: Doubles, b: Doubles) -> bool:
@@ -95,12 +105,15 @@ def is_derived(a: Doubles, b: Doubles) -> bool:
 
 def is_like(column: Doubles, samples: Doubles) -> bool:
     """Whether a column is plainly one more of these samples."""
-    is_bound = samples.shape[1] > 1 and one_way_share(column, samples) > 0.98
+    are_counts = is_whole(column) and is_whole(samples)
+    # A minimum or a maximum meets one of the samples in each row, where a deeper library just lies above them.
+    meets = np.mean((column == samples).any(axis=1)) > 0.5
+    is_bound = samples.shape[1] > 1 and one_way_share(column, samples) > 0.98 and (meets or not are_counts)
     if is_bound or differ_in_range(column, samples):
         return False
     own, usual = _following(column, samples)
     if usual > _FOLLOWING:
-        return own > usual - 0.25 and size_ratio(column, samples) < 3
+        return own > usual - 0.25 and size_ratio(column, samples) < (10 if are_counts else 3)
     return _distance(column, samples) < 0.25
 
 
@@ -115,7 +128,9 @@ def is_unlike(column: Doubles, samples: Doubles) -> bool:
     if own > _FOLLOWING:
         return ratio > 1000 or (ratio > 10 and differ_in_range(column, samples))
     chance = 1 / np.sqrt(n_rows)
-    goes_own_way = usual > _FOLLOWING and usual - own > 2.5 * chance
+    # Ratios have no level to follow, so any condition may go its own way.
+    are_ratios = np.mean(samples < 0) > 0.1 or 0.5 < usual_size(samples) < 2
+    goes_own_way = not are_ratios and usual > _FOLLOWING and usual - own > 2.5 * chance
     # An array that failed goes its own way too, but keeps the others' distribution.
     return differ_in_range(column, samples) or bool(goes_own_way and _distance(column, samples) > 0.2 + chance / 2)
 

@@ -1,11 +1,11 @@
 """Telling which columns of numbers are samples. Samples are columns of one kind.
 
 Three rules apply in turn. Columns in repeated families give one family. A column that is headed like a statistic is
-one, unless its values are a sample's. A column at the edge, whose name and values are unlike the samples', is none.
+one, unless its values are a sample's. A column or a series whose values are unlike the samples' is none.
 """
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from kgica_dask.errors import InputError
@@ -14,6 +14,8 @@ from kgica_dask.reading.columns import ID_HEADING, SAMPLE_TRAIT, STATISTIC, UNIT
 from kgica_dask.reading.families import expression_family, several_kinds, units_of
 from kgica_dask.reading.likeness import COMPARED, FEWEST_ROWS, Numbers
 
+_MOST_TRIED = 15
+_SURE = 6
 _CODE = whole_heading(
     r"(gene |tx |chrom )?(chr|chrom(osome)?|strand|start|end|stop|pos(ition)?)( name| position| bp)?|seq names?"
     r"|cluster( no| number)?|module|rank|g?order|index|row|col(umn)?|block|copies|exons?|version|flags?|unnamed \d+"
@@ -26,9 +28,9 @@ _DERIVED = in_heading(
 )
 
 
-def name_shape(head: str) -> str:
+def name_shape(head: str, mark: str = "#") -> str:
     """What the names of a series, such as ctl_1 and ctl_2 or wt_a and wt_b, have in common."""
-    return re.sub(r"\d+|(?<=[_ -])[A-Za-z]$", "#", head)
+    return re.sub(r"\d+|(?<=[_ -])[A-Za-z]$", mark, head)
 
 
 def is_annotation_heading(head: str) -> bool:
@@ -49,7 +51,7 @@ def find_samples(numbers: Numbers, columns: list[int], asked: Sequence[str]) -> 
     """The columns that are samples. Those that the user `asked` for by name stay, and a pattern settles the unit."""
     family = None if asked else expression_family(numbers, columns)
     measured = _without_statistics(numbers, family or columns)
-    samples = measured if "*" in asked else _without_strangers(numbers, measured)
+    samples = measured if "*" in asked else _without_strangers(numbers, measured, may_refuse=not asked)
     if not asked:
         _check_one_unit(numbers, samples)
         _check_halves(numbers, measured)
@@ -78,7 +80,8 @@ def _without_statistics(numbers: Numbers, columns: list[int]) -> list[int]:
     if not plain:
         return derived or _if_one_series(numbers, doubtful)
     # A sample may be called AR_full_length, Min or SD_1.
-    return sorted(plain + [at for at in doubtful if likeness.is_like(numbers[[at]], numbers[plain[:COMPARED]])])
+    like = [at for at in doubtful if likeness.is_like(numbers[[at]], numbers[plain[:COMPARED]])]
+    return sorted(plain + like)
 
 
 def _if_one_series(numbers: Numbers, columns: list[int]) -> list[int]:
@@ -87,25 +90,46 @@ def _if_one_series(numbers: Numbers, columns: list[int]) -> list[int]:
     return columns if len(words) == 1 < len(columns) and not likeness.are_probabilities(numbers[columns]) else []
 
 
-def _without_strangers(numbers: Numbers, columns: list[int]) -> list[int]:
-    """Leave out columns at either end that belong to no series of names, and whose values are no sample's."""
-    if len(numbers.rows) < FEWEST_ROWS:
+def _without_strangers(numbers: Numbers, columns: list[int], *, may_refuse: bool) -> list[int]:
+    """Leave out the columns, and the series of columns, whose values are unlike those of the surest samples."""
+    if len(numbers.rows) < FEWEST_ROWS or len(columns) < 3:
         return columns
-    shapes = Counter(name_shape(numbers.heads[at]) for at in columns)
-    in_series = {at for at in columns if shapes[name_shape(numbers.heads[at])] > 1}
-    kept = list(columns)
-    # Without a series to go by, the samples are the majority.
-    fewest = 2 if in_series else len(columns) // 2 + 1
-    for end in (0, -1):
-        while len(kept) > fewest and kept[end] not in in_series:
-            column, others = numbers[[kept[end]]], kept[1:] if end == 0 else kept[:-1]
-            sure = sorted(in_series) or others
-            middle = sure[max(0, len(sure) - COMPARED) // 2 :][:COMPARED]
-            is_total = len(others) < 250 and likeness.is_total(column, numbers[others])
-            if not (is_total or likeness.is_unlike(column, numbers[middle])):
-                break
-            del kept[end]
-    return kept
+    by_shape = defaultdict(list)
+    for at in columns:
+        by_shape[name_shape(numbers.heads[at])].append(at)
+    lone = [members[0] for members in by_shape.values() if len(members) == 1]
+    series = [members for members in by_shape.values() if len(members) > 1]
+    sure = _surest(numbers, [*series, lone])
+    strangers = set()
+    # Among hundreds of names, annotations stand at the ends.
+    for at in {*lone[:_MOST_TRIED], *lone[-_MOST_TRIED:]}:
+        column, others = numbers[[at]], [each for each in sure if each != at]
+        if others and likeness.is_unlike(column, numbers[others]):
+            strangers.add(at)
+    for members in series[:_MOST_TRIED]:
+        values, samples = numbers[members[:3]], numbers[sure]
+        if not likeness.differ_in_range(values, samples):
+            continue
+        is_annotation = not likeness.follows(values, samples) and 2 * len(members) <= len(columns)
+        if is_annotation and (likeness.are_probabilities(values) or likeness.follows(samples, samples[:, 1:])):
+            strangers.update(members)
+        elif may_refuse:
+            raise several_kinds(numbers.name, [name_shape(numbers.heads[each[0]], "*") for each in (members, sure)])
+    kept = [at for at in columns if at not in strangers]
+    ends = [at for at in {kept[0], kept[-1]} if at in lone] if 2 < len(kept) < 250 else []
+    totals = [at for at in ends if likeness.is_total(numbers[[at]], numbers[(each for each in kept if each != at)])]
+    return [at for at in kept if at not in totals] if len(kept) > 1 else columns
+
+
+def _surest(numbers: Numbers, groups: list[list[int]]) -> list[int]:
+    """A few columns from the middle of the largest group, preferring one whose columns agree as samples do."""
+    found = []
+    for members in sorted(filter(None, groups), key=len, reverse=True)[:6]:
+        middle = members[max(0, len(members) - _SURE) // 2 :][:_SURE]
+        values = numbers[middle]
+        agrees = len(middle) > 2 and likeness.follows(values[:, 1:], values[:, [0, -1]])
+        found.append((not likeness.are_probabilities(values), agrees, middle))
+    return max(found, key=lambda each: each[:2])[2]
 
 
 def _check_one_unit(numbers: Numbers, samples: list[int]) -> None:

@@ -76,11 +76,25 @@ ONE_KIND = {
     "a length by another name": (beside(COUNTS, bp=noise(400, 9000, 0)), COUNTS),
     "a total by another name": (COUNTS.assign(Gesamt=COUNTS.sum(axis=1)), COUNTS),
     "extremes": (LOGS.assign(min=LOGS.min(axis=1), max=LOGS.max(axis=1), sd=LOGS.std(axis=1)), LOGS),
+    "extremes and sums of counts": (COUNTS.assign(max=COUNTS.max(axis=1), Total=COUNTS.sum(axis=1)), COUNTS),
     "a mean by another name": (beside(LOGS, Moyenne=LOGS.mean(axis=1)), LOGS),
     "peptides that follow the intensity": (beside(TPM * 1e5 + 0.5, N_Sequences=np.ceil(LOGS.wt_1)), TPM * 1e5 + 0.5),
     "a sample without its deviation": (
         families(X_v=LOGS, X_sd=SPREAD).drop(columns="ko_3_sd").rename(columns={"ko_3_v": "pool"}),
         LOGS,
+    ),
+    "coverage": (families(cov_X=TPM * 3 * RNG.uniform(0.9, 1.1, SHAPE), FPKM_X=TPM), TPM),
+    "numbered probabilities": (
+        families(X=TPM, _X=P).rename(columns=lambda name: f"P.{NAMES.index(name[1:])}" if name[0] == "_" else name),
+        TPM,
+    ),
+    "components": (LOGS.assign(PC1=RATIOS.wt_1, PC2=RATIOS.wt_2), LOGS),
+    "a score in the middle": (LOGS.assign(Score=noise(0, 300))[[*NAMES[:3], "Score", *NAMES[3:]]], LOGS),
+    "several contrasts": (
+        pd.concat(
+            [COUNTS, families(X_effect=RATIOS, X_wald=3 * RATIOS, X_padj=P).rename(columns="c{}".format)], axis=1
+        ),
+        COUNTS,
     ),
     "lists of numbers": (beside(COUNTS, Peptides=["5;2", "1", "2", "3"] * 20), COUNTS),
     "a summed intensity": (beside(families(iBAQ_X=TPM), iBAQ=TPM.sum(axis=1) * 1.1), TPM),
@@ -103,6 +117,9 @@ SEVERAL_KINDS = {
     "scaled, with other words": families(X_vorher=TPM, X_nachher=TPM * [0.7, 1.2, 0.8, 1.3, 0.9, 1.1]),
     "raw and normalised": families(X_raw=COUNTS, X_norm=COUNTS * RNG.uniform(0.7, 1.3, 6)),
     "logged and not": families(X_lin=2**LOGS, X_lg=LOGS),
+    "two studies": pd.concat(
+        [COUNTS, LOGS.set_axis([f"GSM{number}" for number in range(6)], axis=1).iloc[:, :5]], axis=1
+    ),
     "the same names twice": pd.concat([COUNTS, LOGS], axis=1),
     "other names": pd.concat([COUNTS, TPM.set_axis(list("ACDEGH"), axis=1)], axis=1),
     "one sample's units": COUNTS.set_axis(["unstranded", "first", "second", "tpm_un", "fpkm_un", "fpkm_uq"], axis=1),
@@ -134,12 +151,14 @@ ALL_SAMPLES = {
     "a shallow run, with a unit": families(X_a_counts=COUNTS * 10, X_b_counts=frame(RNG.poisson(COUNTS))),
     "single and paired ends": families(X_SE=LOGS, X_PE=replicate(LOGS)),
     "sleep deprivation": families(X_SD=COUNTS, X_rest=frame(RNG.poisson(COUNTS))),
+    "sleep deprivation, sequenced deeper": families(X_SD=frame(RNG.poisson(4 * COUNTS)), X_rest=COUNTS),
     "ratios to the first time": families(t0_X=0 * RATIOS, t1_X=RATIOS, t2_X=replicate(RATIOS)),
     "a quiet control": families(mock_X=RATIOS / 10, heat_X=replicate(RATIOS)),
     "names like statistics": LOGS.set_axis(["AR_full_length", "SE", "CV", "a", "c", "d"], axis=1),
     "names like statistics, in ratios": RATIOS.set_axis(["SD_1", "SD_2", "SD_3", "NS_1", "NS_2", "NS_3"], axis=1),
     "one strain": families(SD_X=LOGS),
     "fractions of a cell": LOGS.set_axis(["Total", "Min", "nucleus", "STAT3", "FC_1", "cytosol"], axis=1),
+    "ratios with one condition apart": (RATIOS / 4).add(noise(-3, 3), axis=0).assign(cold=noise(-0.5, 0.5)),
     "a failed array": LOGS.assign(pool=RNG.permutation(LOGS.wt_1)),
     "a failed library": COUNTS.assign(ko_4=RNG.poisson(0.2, 80)),
     "another tissue": TPM.assign(liver=TPM.wt_1 * RNG.lognormal(0, 2, 80)),
