@@ -1,5 +1,6 @@
 """kgica import"""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -13,7 +14,7 @@ Store = Annotated[str, typer.Argument(metavar="STORE.zarr", help="The new store;
 
 
 @app.command("import")
-@with_options
+@partial(with_options, without=["seed"])  # Nothing here is random.
 def import_(request: ReadRequest, store: Store, run: WriteOptions) -> None:
     """Convert a matrix to a chunked zarr store, which every command reads faster and in pieces.
 

@@ -1,7 +1,7 @@
 """Command-line arguments and options, made from an analysis's request."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Annotated, Any, get_origin
 
@@ -36,12 +36,13 @@ class RunOptions(WriteOptions):
     report: Annotated[bool, Meta(description="Write report.html.")] = True
 
 
-def with_options(command: Command) -> Command:
+def with_options(command: Command, without: Collection[str] = ()) -> Command:
     """Give a command an argument or option for each field of its parameters `request` and `run`."""
     own = dict(inspect.signature(command).parameters)
     request, run = own.pop("request").annotation, own.pop("run").annotation
     inputs, settings = request.keywords(Input), request.keywords(Meta)
     run_options = {name: keyword for name, keyword in run.keywords().items() if name not in settings}
+    settings = {name: keyword for name, keyword in settings.items() if name not in without}
 
     def wrapper(**given: Any) -> None:
         run_values = {name: given.pop(name) for name in run_options}

@@ -77,6 +77,13 @@ def is_locked(folder: str) -> bool:
     return alive if alive is not None else time.time() - _owner(claim).get("time", 0) < LEASE_SECONDS
 
 
+def wait_until_free(folder: str) -> None:
+    """Give a run that is about to end the time of one lease."""
+    deadline = time.monotonic() + LEASE_SECONDS
+    while is_locked(folder) and time.monotonic() < deadline:
+        time.sleep(RENEW_SECONDS / 10)
+
+
 def _file(folder: str, number: int) -> str:
     return join(folder, WORK, f"lock.{number}")
 

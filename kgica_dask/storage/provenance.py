@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 import msgspec
@@ -91,7 +92,8 @@ def sources_of(inputs: Any) -> list[str]:
 
 
 def versions() -> dict[str, str]:
-    loaded = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
+    # Another thread may be in the middle of an import, for which import_module waits.
+    loaded = {name: import_module(name).__version__ for name in _LIBRARIES if name in sys.modules}
     return {"kgica_dask": kgica_dask.__version__, "code": CODE_HASH, "python": platform.python_version(), **loaded}
 
 

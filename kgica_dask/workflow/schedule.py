@@ -7,6 +7,7 @@ that would leave the cluster idle that way runs from the client instead, and its
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -18,6 +19,7 @@ from kgica_dask.storage.batch_folder import RECORD, BatchRecord
 from kgica_dask.storage.claim import Writer
 from kgica_dask.storage.content import input_size
 from kgica_dask.storage.locations import join
+from kgica_dask.storage.lock import wait_until_free
 from kgica_dask.storage.state import Status
 from kgica_dask.wording import on_command_line, worded_for
 from kgica_dask.workflow.blocks import Job
@@ -188,6 +190,8 @@ def _analyse(order: _Order, names: list[str], earlier: list[Outcome], _token: st
             return _UNSEEN
         if blocked := blocked_by(order.job, outcomes):
             return blocked
+        with suppress(OSError):  # Running the job will meet the fault, and report it.
+            wait_until_free(order.job.out)  # A worker that is leaving may still be at this job.
         if is_done(order.job, order.writer):
             return UNCHANGED
         return run_job(order.job, order.writer, Execution(checkpoints=order.checkpoints))

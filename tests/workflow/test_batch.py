@@ -1,6 +1,8 @@
 import json
 import logging
 import shutil
+import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -100,6 +102,43 @@ def test_workers_read_and_write_unless_they_cannot_see_the_inputs(batch, two_pro
     for table in ("rank/cells/first/ranking.tsv", "rank/cells/second/ranking.tsv", "enrich/cells/first/enrichment.tsv"):
         assert (batch.parent / "again" / table).read_bytes() == (batch.parent / "out" / table).read_bytes()
     assert not list(batch.parent.glob("again/**/.kgica"))
+
+
+def test_a_job_that_kills_its_workers_fails_alone(batch, monkeypatch):
+    """Dask gives its error to the jobs that only waited for it too."""
+    analyse = schedule._analyse
+
+    def deadly(order, names, earlier, token):
+        is_lost = order.job.name == "rank/cells/first" or any(isinstance(each, Exception) for each in earlier)
+        return ChildProcessError("Workers keep dying.") if is_lost else analyse(order, names, earlier, token)
+
+    monkeypatch.setattr(schedule, "_analyse", deadly)
+    monkeypatch.setattr(schedule, "_clear", lambda *_: None)
+    shutil.rmtree(batch.parent / "out/motifs")
+    expected = {"motifs/tfs.zarr": "finished", "rank/cells/first": "failed", "enrich/cells/first": "failed"}
+    assert redone(batch) == expected
+
+
+def test_ctrl_c_does_not_wait_for_whole_analyses(batch, monkeypatch):
+    stopped, call = threading.Event(), Call.__call__
+
+    def interrupt(*_):
+        stopped.set()
+        raise KeyboardInterrupt
+
+    def held_back(self, *inputs):
+        if self.key.startswith("decompose") and not stopped.is_set():
+            stopped.wait()
+            time.sleep(0.2)
+        return call(self, *inputs)
+
+    monkeypatch.setattr(Call, "__call__", held_back)
+    monkeypatch.setattr(schedule.Schedule, "_end", interrupt)
+    batch.write_text(TEXT.partition("[[enrich]]")[0])
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(batch, out=batch.parent / "new", workers=2)
+    states = {name: status.state for name, status in read_status(batch.parent / "new").items()}
+    assert (states["rank/cells/first"], states["rank/cells/second"]) == ("interrupted", "waiting")
 
 
 def test_a_stopped_scan_resumes(batch, monkeypatch):

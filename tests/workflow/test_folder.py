@@ -10,10 +10,12 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import pytest
+import typer
 import xarray as xr
 
 from kgica_dask import InputError, open_result, run_analysis, save_result
 from kgica_dask.analysis import Analysis, describe
+from kgica_dask.cli import app
 from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.reading.text import read_text
 from kgica_dask.settings import Input, Request
@@ -238,3 +240,9 @@ def test_python_inputs_are_told_apart():
     fingerprint(names)
     assert list(names) == ["A", "B"]
     fingerprint(name for name in "AB")
+
+
+def test_import_takes_no_seed():
+    options = {option.name for option in typer.main.get_command(app).commands["import"].params}
+    assert {"overwrite", "transpose"} <= options
+    assert options.isdisjoint({"seed", "scheduler", "checkpoints", "report"})
