@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 
 from kgica_dask.diagnosis.labels import Labels
@@ -20,10 +21,12 @@ from kgica_dask.diagnosis.preprocessing import Preprocessing, by_gene
 from kgica_dask.diagnosis.settings import NO_PATIENTS, FitRequest
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression.prepare import Expression
-from kgica_dask.expression.scale import decide_scale, mask_undetected
-from kgica_dask.expression.source import read_matrix
-from kgica_dask.genes.identifiers import index_genes
+from kgica_dask.expression.scale import decide_scale, mask_undetected, read_here
+from kgica_dask.expression.source import ExpressionSource, read_matrix
+from kgica_dask.expression.sparse import check_fits_dense
+from kgica_dask.genes.identifiers import IdMapSource, index_genes
 from kgica_dask.numeric.arrays import Integers
+from kgica_dask.reading.settings import ReadSettings
 
 # Words for the unaffected class, the surest first: "triple negative" is a disease when the other class is "normal".
 _UNAFFECTED = (
@@ -63,8 +66,15 @@ class Cohort:
         return columns
 
 
+def read_whole(source: ExpressionSource, settings: ReadSettings, id_map: IdMapSource | None) -> xr.DataArray:
+    """A matrix with all its values in memory."""
+    matrix = read_matrix(source, settings, id_map=id_map)
+    check_fits_dense(matrix, "Diagnosis")
+    return matrix.copy(deep=False, data=read_here(matrix.data))
+
+
 def read_cohort(request: FitRequest) -> Cohort:
-    matrix = read_matrix(request.expression, request)
+    matrix = read_whole(request.expression, request, request.id_map)
     samples = matrix["sample"].values
     described = Labels(request.labels, matrix, request.expression)
     given = described.read(request.label_column)

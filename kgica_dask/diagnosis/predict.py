@@ -17,7 +17,7 @@ from kgica_dask.diagnosis.shift import FEWEST_SAMPLES, departures, measure_shift
 from kgica_dask.diagnosis.tables import prediction_files, prediction_headline
 from kgica_dask.diagnosis.variables import VARIABLES
 from kgica_dask.errors import InputError, listing
-from kgica_dask.expression.scale import decide_scale
+from kgica_dask.expression.scale import decide_scale, read_here
 from kgica_dask.expression.source import read_matrix
 from kgica_dask.genes.identifiers import GeneIndex, index_genes
 from kgica_dask.keywords import keywords_of
@@ -78,7 +78,7 @@ class NewCohort:
                 f"look like {listing(self.index.ids[:3])}. Give --id-map for ids of another kind, or try an "
                 "alternative model."
             )
-        values = self.matrix[np.concatenate(rows)].values.astype(np.float64)
+        values = read_here(self.matrix.data[np.concatenate(rows)]).astype(np.float64)
         if zero_is_missing:
             values[values == 0] = np.nan
         starts = np.cumsum([0, *map(len, rows[:-1])])
@@ -89,7 +89,7 @@ class NewCohort:
 
 def predict(request: PredictRequest) -> xr.Dataset:
     model = read_model(request.model)
-    matrix = read_matrix(request.expression, request)
+    matrix = read_matrix(request.expression, request, id_map=request.id_map)
     truth = None
     if request.labels is not None:
         given = Labels(request.labels, matrix, request.expression).read(request.label_column)
@@ -183,7 +183,7 @@ def _check_scale(model: Model, stored: Doubles, cohort: NewCohort) -> None:
 
 def _look_logged(matrix: xr.DataArray) -> bool:
     """Intensities from a dim scanner may be as small as logs, but they keep their long upper tail."""
-    values = matrix[:, :50].values
+    values = read_here(matrix.data[:, :50])
     quartile, top = np.quantile(values[values > 0], [0.75, 0.99]) if (values > 0).any() else (1, 1)
     return decide_scale(values) == "log" and bool(top < 5 * quartile)
 

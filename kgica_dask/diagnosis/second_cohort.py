@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from kgica_dask.diagnosis.agreement import class_numbers
-from kgica_dask.diagnosis.cohort import Cohort
+from kgica_dask.diagnosis.cohort import Cohort, read_whole
 from kgica_dask.diagnosis.labels import Labels
 from kgica_dask.diagnosis.model import Model
 from kgica_dask.diagnosis.predict import NewCohort, diagnose_cohort
@@ -14,7 +14,7 @@ from kgica_dask.diagnosis.preprocessing import Preprocessing
 from kgica_dask.diagnosis.settings import FitRequest
 from kgica_dask.errors import InputError, listing
 from kgica_dask.expression.individuals import lookalikes, sample_distances
-from kgica_dask.expression.source import ExpressionSource, read_matrix
+from kgica_dask.expression.source import ExpressionSource
 from kgica_dask.genes.identifiers import index_genes
 from kgica_dask.numeric.arrays import Integers
 from kgica_dask.reading.settings import ReadSettings
@@ -33,7 +33,7 @@ def read_second_cohort(source: ExpressionSource, request: FitRequest, classes: l
     """It is read like the first, but for the options that name the first one's samples or parts."""
     settings = ReadSettings(**{name: getattr(request, name) for name in ReadSettings.keywords()})
     settings = replace(settings, keep_samples=None, drop_samples=None, sheet=None)
-    matrix = read_matrix(source, settings)
+    matrix = read_whole(source, settings, request.id_map)
     samples = NewCohort(matrix, index_genes(matrix, request.id_map), request.validate_scale, "--validate-scale")
     if request.validate_labels is None:
         return SecondCohort(samples, None)

@@ -12,7 +12,7 @@ from scipy.stats import binomtest, norm
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import diagnosis_transfer as transfer
-from kgica_dask import InputError, fit_diagnosis, open_result, predict_diagnosis, save_result
+from kgica_dask import InputError, fit_diagnosis, import_expression, open_result, predict_diagnosis, save_result
 from kgica_dask.diagnosis.metrics import auc_interval
 from kgica_dask.diagnosis.tables import fit_files
 from kgica_dask.diagnosis.variables import second_cohort
@@ -50,6 +50,14 @@ def test_validation_is_prediction_even_with_missing_cells():
     assert "" in expected["sample_called"].values
     xr.testing.assert_equal(second_cohort(result), expected)
     assert result.summary["validation"] == expected.summary | {"seen_in_training": []}
+
+
+def test_stores_give_what_their_tables_give(tmp_path):
+    for name, made in (("old", OLD), ("new", NEW)):
+        import_expression(made.expression.round(), tmp_path / f"{name}.zarr")
+    stored = fit(tmp_path / "old.zarr", validate=tmp_path / "new.zarr")
+    xr.testing.assert_equal(stored, fit(OLD.expression.round(), validate=NEW.expression.round()))
+    xr.testing.assert_equal(second_cohort(stored), predict_diagnosis(stored, tmp_path / "new.zarr"))
 
 
 def test_training_samples_in_the_second_cohort_are_named():
