@@ -57,12 +57,15 @@ def test_the_walkthrough(kgica, data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("GSE20986_series_matrix.txt.gz", "hallmark.gmt"):
         Path(name).symlink_to(data / "human" / name)
+    for path in [*data.glob("human/GSE18494_*"), *data.glob("human/GSE197067_*")]:
+        Path(path.name).symlink_to(path)
     Path("GPL570.tsv").symlink_to(data / "human/GPL570_probe_to_symbol.tsv")
     # The data folder has no human genome, so random promoters stand in.
     genes = {gene for gene in column("GPL570.tsv", "symbol")[:5000] if isinstance(gene, str) and " " not in gene}
     simulate_promoters(sorted(genes), length=200).write("promoters.fa", "unused.jaspar")
     assert len(run_examples("docs/walkthrough.md", kgica)["candidates"]) > 10
     assert list(Path("e2f/figures").glob("*.pdf"))
+    assert column("e2f-studies/methods.tsv", "auc")[0] > max(column("e2f-studies/studies.tsv", "auc"))
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

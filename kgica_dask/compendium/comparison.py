@@ -8,7 +8,7 @@ from kgica_dask.numeric.random import batches, stream
 
 LEAST_OVERLAP = 0.1
 """Two studies are linked if this share of the smaller one's genes is in the other."""
-SAME_CORRELATION = 0.99
+SAME_CORRELATION = 0.997
 COMPARED_PAIRS, FEWEST_PAIRS = 8192, 100
 COMPARED_GENES = 2048
 CHANCE_AGREEMENT = 0.003
@@ -82,5 +82,5 @@ def reliabilities(agreement: Doubles) -> Floats:
 def _some_genes(places: Places, count: int, purpose: str, replace: bool) -> Integers:
     """Drawn the more often, the more pairs of studies measure them."""
     chances = np.square((places >= 0).sum(axis=0), dtype=np.float64)
-    size = count if replace else min(count, np.count_nonzero(chances))
+    size = count if replace else min(count, int(np.count_nonzero(chances)))
     return stream(0, f"compared genes, {purpose}").choice(len(chances), size, replace, chances / chances.sum())

@@ -1,6 +1,7 @@
 """An index, opened."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from kgica_dask.errors import InputError, listing
 from kgica_dask.expression.prepare import Expression
 from kgica_dask.genes.identifiers import GeneIndex
 from kgica_dask.genes.lists import GeneSource, read_gene_list
-from kgica_dask.reading.id_maps import IdMapSource
+from kgica_dask.reading.id_maps import IdMapSource, read_id_maps
 from kgica_dask.storage.locations import Location, absolute, redact
 from kgica_dask.study.kernels.affinity import Pools
 from kgica_dask.wording import worded
@@ -62,8 +63,7 @@ class Index:
     @cached_property
     def names(self) -> Expression:
         """The genes as a matrix without samples, against which lists are matched as for any one study."""
-        given = self._id_map
-        maps = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+        maps: list[Any] = list(read_id_maps(self._id_map))
         if self._data.sizes["alias"]:
             genes = self.genes[self._data["alias_gene"].values]
             maps.append(pd.DataFrame({"symbol": genes, "alias": self._data["alias"].values}))

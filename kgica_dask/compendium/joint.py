@@ -1,5 +1,6 @@
 """What all the studies say together: their leading joint axes, and each gene's nearest neighbours there."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +57,7 @@ def _neighbours(graph: Graph, points: Delayed, n_genes: int) -> Delayed:
     return graph.task(best_pairs, [graph.task(passing_pairs, points, floors, part) for part in parts], n_genes, count)
 
 
-def _principal_scores(graph: Graph, blocks: list[tuple[object, ...]], most: int, n_genes: int, seed: int) -> Delayed:
+def _principal_scores(graph: Graph, blocks: Sequence[tuple[object, ...]], most: int, n_genes: int, seed: int) -> Delayed:
     """Subspace iteration (Halko et al. 2011), which holds one block of studies at a time."""
     basis = graph.task(_random_basis, n_genes, min(most, n_genes), seed)
     for _ in range(PASSES):

@@ -22,7 +22,7 @@ def merge(pack: Pack, graph: Graph, seed: int) -> xr.Dataset:
     agreement = comparison.agreements(pack.rows["features"], steps, places)
     reliability = comparison.reliabilities(agreement)
     independent, correlated = _spreads(places, reliability, agreement)
-    joint = join_studies(graph, pack.rows, steps, places, reliability, 1 / independent, seed)
+    joint = join_studies(graph, pack.rows, steps, places, reliability, np.reciprocal(independent), seed)
     joint_features, joint_step = to_steps(joint.features)
     merged = MERGED.dataset(
         **pack.rows,

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from kgica_dask.compendium.arguments import placed
 from kgica_dask.compendium.build import index_in_memory
 from kgica_dask.compendium.catalogue import is_index, read_catalogue
 from kgica_dask.compendium.entry import content_of, describe_study
 from kgica_dask.compendium.index import Index, open_index
-from kgica_dask.compendium.listing import Listed, list_studies, placed
+from kgica_dask.compendium.listing import Listed, list_studies
 from kgica_dask.compendium.settings import StudySettings
 from kgica_dask.errors import InputError, listing
 from kgica_dask.execution.graph import Graph

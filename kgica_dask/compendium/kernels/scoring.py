@@ -63,7 +63,7 @@ def weigh_studies(
                         own = np.float32(features[np.uintp(row), k])
                         affinity += own * (total[k] - own) * squares[k]
                 to_others[i] = affinity
-                pair_sum += affinity
+                pair_sum += float(affinity)
             for i in range(starts[pool], starts[pool + 1]):
                 n_others = n_measured - (places[study, genes[i]] >= 0)
                 without = _squared_weight(reliability[study], pair_sum - 2 * to_others[i], n_others)

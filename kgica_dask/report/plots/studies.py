@@ -26,7 +26,7 @@ def auc_by_study(result: xr.Dataset, studies: int = 30) -> Figure:
     top = _heaviest(result, studies)
     weights = top["study_weight"].values
     names = [f"{label(name, 40)} ({weight:.1%})" for name, weight in zip(top["study"].values, weights, strict=True)]
-    together = {"color": BLUE, "linewidth": 1}
+    together: dict[str, Any] = {"color": BLUE, "linewidth": 1}
     figure, axes = row_chart("Held-out AUC", names, width=FULL, legend=[*_KINDS, ("All studies together", together)])
     axes.axvline(0.5, color=PALE, linewidth=1)
     axes.axvline(result["auc"].values[0], **together)
