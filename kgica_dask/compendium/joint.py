@@ -47,14 +47,16 @@ def join_studies(
     profile = _principal_scores(graph, by_profiles, PROFILE_AXES, len(gene_scale), seed)
     points = graph.task(_points, features, profile)
     smooth = graph.task(_smooth_features, features, profile, seed)
-    nodes = smooth, graph.task(_leading_axes, profile), _neighbours(graph, points, len(gene_scale))
+    nodes = smooth, graph.task(_leading_axes, profile), _neighbours(graph, points, gene_scale)
     return Joint(*graph.compute(nodes, "Joining studies"))
 
 
-def _neighbours(graph: Graph, points: Delayed, n_genes: int) -> Delayed:
+def _neighbours(graph: Graph, points: Delayed, gene_scale: Floats) -> Delayed:
+    n_genes, trust = len(gene_scale), graph.share(gene_scale.min() / gene_scale)
     count, parts = min(NEIGHBOURS, n_genes // 8), batches(n_genes, TILE)
-    floors = graph.task(np.concatenate, [graph.task(product_floors, points, part, count) for part in parts])
-    return graph.task(best_pairs, [graph.task(passing_pairs, points, floors, part) for part in parts], n_genes, count)
+    floors = graph.task(np.concatenate, [graph.task(product_floors, points, trust, part, count) for part in parts])
+    pairs = [graph.task(passing_pairs, points, trust, floors, part) for part in parts]
+    return graph.task(best_pairs, pairs, n_genes, count)
 
 
 def _principal_scores(graph: Graph, blocks: Sequence[tuple[object, ...]], most: int, n_genes: int, seed: int) -> Delayed:

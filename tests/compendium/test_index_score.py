@@ -65,11 +65,12 @@ def test_weights_and_sums_follow_their_formulas():
 @pytest.mark.parametrize(("n_rows", "least_share"), [(300, 1), (4500, 0.999)])
 def test_neighbours_are_the_nearest(n_rows, least_share):
     points = np.random.default_rng(0).standard_normal((n_rows, 8), np.float32)
+    trust = np.random.default_rng(1).uniform(0.5, 1, n_rows).astype(np.float32)
     parts = batches(n_rows, neighbours.TILE)
-    floors = np.concatenate([neighbours.product_floors(points, part, 20) for part in parts])
-    found = neighbours.best_pairs([neighbours.passing_pairs(points, floors, part) for part in parts], n_rows, 20)
+    floors = np.concatenate([neighbours.product_floors(points, trust, part, 20) for part in parts])
+    found = neighbours.best_pairs([neighbours.passing_pairs(points, trust, floors, part) for part in parts], n_rows, 20)
     some = np.arange(0, n_rows, 15)
-    products = points[some].astype(float) @ points.T
+    products = points[some].astype(float) @ points.T * np.maximum.outer(trust[some], trust)
     products[np.arange(len(some)), some] = -np.inf
     assert np.mean(found[some] == np.argsort(-products)[:, :20]) >= least_share
 

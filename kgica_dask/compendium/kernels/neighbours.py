@@ -1,6 +1,9 @@
 """Nearest neighbours among long rows, with each product computed once. It is most of the cost of merging studies.
 
 A sample of the rows gives each row a floor that about twice the wanted number of products pass. Only those are kept.
+
+Two rows that few studies measure are often alike by chance, and would have only each other for neighbours. So each
+product is multiplied by the larger of the two rows' `trust`.
 """
 
 import numpy as np
@@ -17,32 +20,35 @@ TILE = 1024
 SAMPLED_ROWS = 2048
 
 
-def product_floors(points: Floats, rows: range, count: int) -> Floats:
+def product_floors(points: Floats, trust: Floats, rows: range, count: int) -> Floats:
     stride = max(len(points) // SAMPLED_ROWS, 1)
     products = points[rows.start : rows.stop] @ np.ascontiguousarray(points[::stride]).T
+    products *= np.maximum.outer(trust[rows.start : rows.stop], trust[::stride])
     place = min(2 * count // stride + 3, products.shape[1])
     return np.partition(products, -place, axis=1)[:, -place].copy()
 
 
-def passing_pairs(points: Floats, floors: Floats, rows: range) -> Pairs:
+def passing_pairs(points: Floats, trust: Floats, floors: Floats, rows: range) -> Pairs:
     """Among the pairs of one of these rows with a later row, in both directions."""
     own = points[rows.start : rows.stop]
     found = []
     for part in batches(len(points) - rows.start, TILE):
         first = rows.start + part.start
-        found.append(_passing(own @ points[first : first + len(part)].T, floors, rows.start, first))
+        found.append(_passing(own @ points[first : first + len(part)].T, trust, floors, rows.start, first))
     first_rows, second_rows, products = map(np.concatenate, zip(*found, strict=True))
     return first_rows, second_rows, products
 
 
 @kernel
-def _passing(products: Floats, floors: Floats, first_row: int, first_column: int) -> Pairs:
+def _passing(products: Floats, trust: Floats, floors: Floats, first_row: int, first_column: int) -> Pairs:
     rows, columns = np.empty(2 * products.size, np.int32), np.empty(2 * products.size, np.int32)
     passed, n = np.empty(2 * products.size, np.float32), 0
-    column_floors = floors[first_column:]
+    column_floors, column_trust = floors[first_column:], trust[first_column:]
     for i in range(products.shape[0]):
         row, own = first_row + i, products[i]
-        floor = floors[row]
+        floor, row_trust = floors[row], trust[row]
+        for j in range(len(own)):
+            own[j] *= max(row_trust, column_trust[j])
         for j in range(np.uintp(max(row + 1 - first_column, 0)), np.uintp(len(own))):
             if own[j] >= min(floor, column_floors[j]):
                 column = first_column + np.intp(j)
