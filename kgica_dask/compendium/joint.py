@@ -1,6 +1,6 @@
 """What all the studies say together: their leading joint axes, and each gene's nearest neighbours there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,11 @@ from kgica_dask.study.profiles import unit_length
 
 FEATURE_AXES, PROFILE_AXES, SMOOTH_AXES = 512, 256, 128
 KEPT_PROFILE_AXES = 128
-PASSES = 2
+PROFILE_WEIGHT = 1.3
 NEIGHBOURS = 128
 NEIGHBOUR_AXES = 512
-BLOCK_STUDIES = 16
+BLOCK_STUDIES, MERGED_BLOCKS = 32, 3
+"""Principal scores are taken of so many studies at a time, and then of so many sets of scores, up a tree."""
 
 
 class Joint(NamedTuple):
@@ -39,12 +40,12 @@ def join_studies(
         studies = slice(part.start, part.stop)
         measured = places[studies] >= 0
         span = slice(places[studies][measured].min(), places[studies].max() + 1)
-        block = graph.share({"places": np.where(measured, places[studies] - span.start, -1), "steps": steps[studies]})
-        weights = reliability[studies]
-        by_features.append((graph.share(rows["features"][span]), block, weights, scale, False))
-        by_profiles.append((graph.share(rows["profile"][span]), block, weights, scale, True))
-    features = _principal_scores(graph, by_features, FEATURE_AXES, len(gene_scale), seed)
-    profile = _principal_scores(graph, by_profiles, PROFILE_AXES, len(gene_scale), seed)
+        own_places = np.where(measured, places[studies] - span.start, -1)
+        block = graph.share({"places": own_places, "steps": steps[studies], "reliability": reliability[studies]})
+        by_features.append(graph.task(_feature_scores, graph.share(rows["features"][span]), block, scale))
+        by_profiles.append(graph.task(_profile_scores, graph.share(rows["profile"][span]), block, scale))
+    features = graph.reduce(_merge_scores, by_features, MERGED_BLOCKS)
+    profile = graph.reduce(_merge_scores, by_profiles, MERGED_BLOCKS)
     points = graph.task(_points, features, profile)
     smooth = graph.task(_smooth_features, features, profile, seed)
     nodes = smooth, graph.task(_leading_axes, profile), _neighbours(graph, points, gene_scale)
@@ -59,30 +60,27 @@ def _neighbours(graph: Graph, points: Delayed, gene_scale: Floats) -> Delayed:
     return graph.task(best_pairs, pairs, n_genes, count)
 
 
-def _principal_scores(graph: Graph, blocks: Sequence[tuple[object, ...]], most: int, n_genes: int, seed: int) -> Delayed:
-    """Subspace iteration (Halko et al. 2011), which holds one block of studies at a time."""
-    basis = graph.task(_random_basis, n_genes, min(most, n_genes), seed)
-    for _ in range(PASSES):
-        basis = graph.task(_orthonormal, graph.reduce(_add, [graph.task(_power_step, basis, *b) for b in blocks], 2))
-    product = graph.reduce(_add, [graph.task(_power_step, basis, *block) for block in blocks], 2)
-    return graph.task(_scores, basis, product)
+def _feature_scores(features: Steps, block: Arrays, gene_scale: Floats) -> Floats:
+    studies = (features[own[own >= 0]] * step for own, step in zip(block["places"], block["steps"], strict=True))
+    return _principal_scores(_side_by_side(studies, features.shape[1], block, gene_scale), FEATURE_AXES)
 
 
-def _random_basis(n_genes: int, width: int, seed: int) -> Floats:
-    return stream(seed, "joint axes").standard_normal((n_genes, width), np.float32)
+def _profile_scores(profiles: Steps, block: Arrays, gene_scale: Floats) -> Floats:
+    studies = (_half_whitened(profiles[own[own >= 0]].astype(np.float32)) for own in block["places"])
+    return _principal_scores(_side_by_side(studies, profiles.shape[1], block, gene_scale), PROFILE_AXES)
 
 
-def _power_step(
-    basis: Floats, values: Steps, block: Arrays, reliability: Floats, gene_scale: Floats, are_profiles: bool
-) -> Floats:
-    x = np.zeros((len(basis), len(reliability), values.shape[1]), np.float32)
-    for study, places in enumerate(block["places"]):
-        genes = np.flatnonzero(places >= 0)
-        own = values[places[genes]].astype(np.float32)
-        own = _half_whitened(own) if are_profiles else own * block["steps"][study]
-        x[genes, study] = own * np.sqrt(reliability[study] * gene_scale[genes, None] ** 2)
-    joined = x.reshape(len(x), -1)
-    return joined @ (joined.T @ basis)
+def _merge_scores(blocks: list[Floats]) -> Floats:
+    return _principal_scores(np.hstack(blocks), max(block.shape[1] for block in blocks))
+
+
+def _side_by_side(studies: Iterable[Floats], width: int, block: Arrays, gene_scale: Floats) -> Floats:
+    """As (gene, study and column), with 0 where a study lacks a gene."""
+    x = np.zeros((len(gene_scale), len(block["places"]), width), np.float32)
+    for study, values in enumerate(studies):
+        genes = np.flatnonzero(block["places"][study] >= 0)
+        x[genes, study] = values * (np.sqrt(block["reliability"][study]) * gene_scale[genes, None])
+    return x.reshape(len(x), -1)
 
 
 def _half_whitened(profiles: Floats) -> Floats:
@@ -92,30 +90,11 @@ def _half_whitened(profiles: Floats) -> Floats:
     return scaled
 
 
-def _add(parts: list[Floats]) -> Floats:
-    return sum(parts[1:], parts[0])
-
-
-def _inverse_root(gram: Floats) -> Floats:
-    """Without the directions that hold only rounding error."""
-    values, vectors = np.linalg.eigh(gram.astype(np.float64))
-    kept = values > 1e-6 * values.max()
-    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]), np.float32)
-
-
-def _orthonormal(vectors: Floats) -> Floats:
-    return vectors @ _inverse_root(vectors.T @ vectors)
-
-
-def _scores(basis: Floats, product: Floats) -> Floats:
-    """Nystrom's approximation, which gets one more pass's worth out of the last product."""
-    factor = product @ _inverse_root(basis.T @ product)
-    return factor @ _axes(factor, factor.shape[1])
-
-
-def _axes(x: Floats, most: int) -> Floats:
-    """The leading principal axes of rows that are centred already."""
-    return np.linalg.eigh((x.T @ x).astype(np.float64))[1][:, ::-1][:, :most].astype(np.float32)
+def _principal_scores(x: Floats, most: int) -> Floats:
+    """Exact, and about zero, without axes that hold only rounding error. Sketched axes cost recall."""
+    variances, axes = np.linalg.eigh((x.T @ x).astype(np.float64))
+    leading = np.flatnonzero(variances > 1e-6 * variances.max())[::-1][:most]
+    return x @ axes[:, leading].astype(np.float32)
 
 
 def _leading_axes(profile: Floats) -> Floats:
@@ -125,10 +104,10 @@ def _leading_axes(profile: Floats) -> Floats:
 def _smooth_features(features: Floats, profile: Floats, seed: int) -> Floats:
     """Two ridge smoothers: on a Gaussian kernel of the joint features, and on the joint profiles as they are."""
     kernel = gaussian_scores(features, 2, SMOOTH_AXES, stream(seed, "joint view"))
-    return np.hstack([ridge_features(kernel, 60), ridge_features(profile, 100)])
+    return np.hstack([ridge_features(kernel, 60), PROFILE_WEIGHT**0.5 * ridge_features(profile, 100)])
 
 
 def _points(features: Floats, profile: Floats) -> Floats:
     """Rows whose products say how near two genes are. Shrinking the leading axes lets the specific ones count."""
     both = np.hstack([unit_length(ridge_features(features, 80)), 0.8 * unit_length(ridge_features(profile, 50))])
-    return unit_length(both @ _axes(both, NEIGHBOUR_AXES))
+    return unit_length(_principal_scores(both, NEIGHBOUR_AXES))

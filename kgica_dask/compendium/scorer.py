@@ -12,7 +12,7 @@ from kgica_dask.numeric.arrays import Floats, Integers
 from kgica_dask.numeric.random import batches
 from kgica_dask.study.kernels.affinity import Affinity, Pools, PoolScores, Sample
 
-STUDY_WEIGHT, NEIGHBOUR_WEIGHT, SECOND_STEP_WEIGHT = 0.5, 2.4, 1.2
+STUDY_WEIGHT, NEIGHBOUR_WEIGHT, SECOND_STEP_WEIGHT = 0.6, 2.4, 1.3
 """Beside the joint features, which count once. Each term has a mean square of about one over pairs of genes."""
 CLOSE_NEIGHBOURS = 32
 FEW_POOLS = 6
