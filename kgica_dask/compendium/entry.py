@@ -1,6 +1,5 @@
 """One study's entry in an index: all that is kept of it. Making one is one task."""
 
-import gc
 import json
 from dataclasses import replace
 from typing import Any
@@ -51,16 +50,9 @@ def content_of(described: Any) -> Any:
     return described and {**described, "source": None}
 
 
+@worded_for(client_on_command_line=True)  # An entry is the same whoever made it.
 def make_entry(listed: Listed) -> xr.Dataset:
     """Read, prepare, adjust and decompose a study. The attributes say what was decided on the way."""
-    with worded_for(client_on_command_line=True):  # An entry is the same whoever made it.
-        entry = _make_entry(listed)
-    # A study's graph leaves arrays in cycles. Python counts objects, not bytes, and would let gigabytes gather.
-    gc.collect(1)
-    return entry
-
-
-def _make_entry(listed: Listed) -> xr.Dataset:
     inputs, settings, graph = listed.inputs, listed.settings, Graph()
     prepared = prepare_expression(inputs["expression"], settings, id_map=inputs.get("id_map"))
     n_samples = prepared.values.sizes["sample"]
@@ -73,7 +65,8 @@ def _make_entry(listed: Listed) -> xr.Dataset:
         settings = replace(settings, components=min(settings.components, freedom))
     study = Study(adjusted, settings, graph)
     rows = _usable_rows(prepared, study.profiles.x)
-    smooth = graph.compute(study.smooth, "Decomposing")["features"]
+    # Taken out, because a finished graph may keep its results until Python next looks for cycles.
+    smooth = graph.compute(study.smooth, "Decomposing").pop("features")
     features, feature_step = to_steps(_leading_features(smooth[rows], settings.seed))
     explained, annotations = _explained(adjusted, design, rows)
     entry = ENTRY.dataset(
@@ -122,8 +115,9 @@ def entry_of(saved: Arrays) -> xr.Dataset:
 
 def _usable_rows(prepared: Expression, x: Floats) -> Integers:
     """Those that vary and measure one gene, which no other row does. Any other gene counts as not measured."""
-    names = pd.Index(gene_names(prepared.values))
-    rows = np.flatnonzero(x.any(axis=1) & ~names.str.contains("///", regex=False) & ~names.duplicated(keep=False))
+    names = gene_names(prepared.values)
+    is_one_gene = np.array(["///" not in name for name in names])
+    rows = np.flatnonzero(x.any(axis=1) & is_one_gene & ~pd.Index(names).duplicated(keep=False))
     if len(rows) < FEWEST_GENES:
         raise InputError(f"Only {len(rows)} of its genes vary, and a study needs at least {FEWEST_GENES}.")
     return rows
