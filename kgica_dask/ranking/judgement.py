@@ -105,7 +105,8 @@ def _place_rows(null: Null, x: Floats, freedom: Doubles, pool: Pool, parts: list
 def _differing_q(changes: Arrays, candidates: Flags) -> Doubles:
     """The contrast's rate must hold among the candidates too: other genes' changes say nothing about theirs."""
     among_candidates = q_values(np.nan_to_num(changes["contrast_p"], nan=1), candidates)
-    return np.maximum(among_candidates, np.nan_to_num(changes["contrast_q"], nan=1))
+    q_value: Doubles = np.maximum(among_candidates, np.nan_to_num(changes["contrast_q"], nan=1))
+    return q_value
 
 
 def _describe_parts(parts: list[Part], groups: Integers) -> xr.Dataset:

@@ -10,7 +10,7 @@ import numpy as np
 
 from kgica_dask.numeric.arrays import Flags, Floats, Integers
 from kgica_dask.numeric.pvalues import resampling_p
-from kgica_dask.ranking.significance import BATCH, Null, as_high, null_aucs, tested_auc
+from kgica_dask.ranking.significance import BACKGROUND_ROWS, BATCH, Null, as_high, null_aucs, tested_auc
 from kgica_dask.study.profiles import unit_length
 from kgica_dask.study.whitening import whiten_partly
 
@@ -20,7 +20,7 @@ MOST_ALIKE = 0.2
 """Halves whose patterns have a larger cosine are two ends of one programme."""
 FIRST_LEVEL, LATER_LEVEL = 0.05, 0.005
 """Both halves must reach this p. Further cuts are several more chances, so they need a smaller one."""
-UNLIKE = 0.75
+UNLIKE = 0.9
 """A gene is unlike a half if its cosine with the half's centre is under this share of the members' mean."""
 CEILING = 0.95
 """Above this AUC the allowed random pools are one tight programme themselves, which no list can beat. The evidence is
@@ -82,6 +82,9 @@ def _halves(null: Null, plain: Floats, unit: Floats, part: Part, level: float) -
 def _test_among(null: Null, rows: Integers, allowed: Flags) -> float:
     if _count(null.affinity.groups, rows) < SMALLEST_PART:
         return 1.0
+    # The other half's kind of genes would only add noise to every pool's AUC.
+    background = np.flatnonzero(allowed)
+    null = null._replace(background=null.affinity.sample(background[:: len(background) // BACKGROUND_ROWS + 1]))
     auc = tested_auc(null, rows)
     random_aucs = null_aucs(null, rows, range(DRAWS), allowed)
     if min(auc, np.median(random_aucs)) > CEILING:

@@ -1,14 +1,18 @@
 """Rank genes by one method or several, on the same folds."""
 
+from typing import cast
+
 import xarray as xr
 
 from kgica_dask.analysis import Analysis, describe
 from kgica_dask.compendium.listing import are_several
+from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Graph
 from kgica_dask.expression.design.adjust import adjust_expression
 from kgica_dask.expression.design.contrast import contrast_effects
 from kgica_dask.expression.design.model import read_design
 from kgica_dask.expression.prepare import prepare_expression
+from kgica_dask.expression.source import ExpressionSource
 from kgica_dask.keywords import keywords_of
 from kgica_dask.ranking.conditions import describe_follows, design_steps, read_time_course
 from kgica_dask.ranking.evidence import describe_main_modes
@@ -54,7 +58,7 @@ def rank(request: RankRequest) -> xr.Dataset:
     if are_several(request.expression):
         return rank_studies(request)
     graph = Graph(request.execution)
-    prepared = prepare_expression(request.expression, request, id_map=request.id_map)
+    prepared = prepare_expression(cast(ExpressionSource, request.expression), request, id_map=request.id_map)
     prepared = with_traits(prepared, request.traits)
     match = prepared.match_genes(request.known)
     pool = make_pool(match.rows, prepared.groups, request.folds, request.repeats, request.seed)
@@ -66,6 +70,8 @@ def rank(request: RankRequest) -> xr.Dataset:
     course = read_time_course(prepared, design, request)
     adjusted = adjust_expression(prepared, design)
     study = Study(adjusted, request, graph, design.nuisance.shape[1])
+    if not study.profiles.x[pool["rows"]].any():
+        raise InputError("No known gene varies over the samples, so there is no pattern to rank other genes by.")
     question = Question(study, pool, course.change)
 
     methods = _methods(request.method, has_times=course.change is not None)

@@ -1,6 +1,6 @@
 """Every set of a collection as a pool, against one set of decompositions."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from kgica_dask.expression.design.effects import Responses
 from kgica_dask.expression.design.follows import Variation
 from kgica_dask.expression.design.model import read_design
 from kgica_dask.expression.prepare import Expression, prepare_expression
+from kgica_dask.expression.source import ExpressionSource
 from kgica_dask.genes.lists import read_gene_sets
 from kgica_dask.keywords import keywords_of
 from kgica_dask.numeric.arrays import Arrays, Integers, Reals
@@ -69,7 +70,7 @@ def screen(request: ScreenRequest) -> xr.Dataset:
     sets = read_gene_sets(request.gene_sets)
     if are_several(request.expression):
         return _screen_studies(request, sets)
-    prepared = prepare_expression(request.expression, request, id_map=request.id_map)
+    prepared = prepare_expression(cast(ExpressionSource, request.expression), request, id_map=request.id_map)
     prepared = with_traits(prepared, request.traits)
     design = read_design(prepared.values, request.samples, request)
     pools, set_notes = match_sets(prepared, sets, request.min_size)

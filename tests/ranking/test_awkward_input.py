@@ -20,6 +20,7 @@ QUICK = {"restarts": 2, "repeats": 1}
         (TABLE, PLANTED.known, {"restart": 3}, "Did you mean: restarts"),
         (TABLE, PLANTED.known, {"folds": 1}, "'folds' is 1"),
         (TABLE, PLANTED.known, {"method": "edge"}, "need a sample sheet"),
+        (TABLE.mul(TABLE.index != "G00001", axis=0), ["G00001"], {}, "No known gene varies"),
         (TABLE * 0 + 1.5, PLANTED.known, {}, "No gene varies"),
         (TABLE.replace(TABLE.iloc[3, 2], np.inf), PLANTED.known, {}, "(?i)infinit"),
     ],
