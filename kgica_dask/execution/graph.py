@@ -174,11 +174,7 @@ class Graph:
     def _get(self, label: str, tasks: Tasks, keys: list[Any]) -> Any:
         results: dict[Any, Any] = {}
         self._run(label, Run(tasks, list(dict.fromkeys(flatten(keys))), results.__setitem__, self._progress(label)))
-
-        def nested(key: Any) -> Any:
-            return [nested(each) for each in key] if isinstance(key, list) else results[key]
-
-        return nested(keys)
+        return _arranged(results, keys)
 
     def _run(self, label: str, run: Run) -> None:
         """A task with a checkpoint becomes a read, and what only it needed drops out of the graph."""
@@ -245,6 +241,11 @@ def counting(done: set[str] | None = None) -> Iterator[Counter[str]]:
             yield counts
     finally:
         _dry_run.reset(outer)
+
+
+def _arranged(results: dict[Any, Any], keys: Any) -> Any:
+    """Dask's keys come in nested lists, and their results go back in the same shape."""
+    return [_arranged(results, each) for each in keys] if isinstance(keys, list) else results[keys]
 
 
 def _current_client() -> Any:

@@ -1,5 +1,7 @@
+import gc
 import threading
 import time
+import weakref
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -237,3 +239,13 @@ def test_dry_runs_that_share_checkpoints_count_a_task_once():
         with counting(done) as counts:
             powers(count=count)
         assert counts["power"] == expected
+
+
+def test_a_result_is_freed_without_the_collector():
+    graph = Graph()
+    gc.disable()
+    try:
+        result = weakref.ref(graph.compute(graph.task(np.ones, 3), "Freed"))
+        assert result() is None
+    finally:
+        gc.enable()
