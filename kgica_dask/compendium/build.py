@@ -20,6 +20,7 @@ from kgica_dask.compendium.settings import BuildRequest, IndexRequest, StudySett
 from kgica_dask.errors import InputError
 from kgica_dask.execution.graph import Graph
 from kgica_dask.keywords import keywords_of
+from kgica_dask.numeric.random import batches
 from kgica_dask.reading.id_maps import IdMapSource
 from kgica_dask.storage.content import hash_text
 from kgica_dask.storage.locations import Location, absolute, redact
@@ -29,6 +30,7 @@ from kgica_dask.wording import logger
 
 log = logger(__name__)
 
+ENTRIES_AT_ONCE = 64
 _UNUSABLE = "These studies cannot be used. Mend them, or leave them out"
 
 
@@ -203,7 +205,10 @@ def _read_entries(records: dict[str, Any], about: dict[str, Any], url: str, grap
             raise entry
         pack.add(name, entry)
 
-    graph.stream(nodes, "Reading entries", receive)
+    # Threads keep a graph's results until it ends, and entries as read are twice their packed size.
+    names = list(nodes)
+    for part in batches(len(names), ENTRIES_AT_ONCE):
+        graph.stream({names[at]: nodes[names[at]] for at in part}, "Reading entries", receive)
     return pack
 
 
