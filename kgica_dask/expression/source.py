@@ -36,9 +36,8 @@ STORED = "kgica_kind"
 """The attribute that marks one of our stores, whose values have been checked."""
 # HTSeq, STAR and featureCounts each have their spelling, and R puts an X before an underscore.
 _TALLY = re.compile(
-    r"^(?:X?__\w+|(?:N_|Unassigned_)?(?i:no_?features?|ambiguous|unmapped|multimapping|not_aligned|too_low_aqual"
-    r"|alignment_not_unique)|Unassigned_\w+)$",
-    re.MULTILINE,
+    r"\n(X?__\w+|(?:N_|Unassigned_)?(?i:no_?features?|ambiguous|unmapped|multimapping|not_aligned|too_low_aqual"
+    r"|alignment_not_unique)|Unassigned_\w+)(?=\n)"
 )
 _GENES = "Gene Expression"
 """Cell Ranger's word for the features that are genes."""
@@ -172,7 +171,7 @@ def _genes_only(matrix: xr.DataArray) -> xr.DataArray:
     """Without the rows that count unassigned reads, and those that a 10x run has for antibodies or guides."""
     ids, notes = matrix["gene"].values, []
     keep = np.ones(len(ids), bool)
-    if tallies := _TALLY.findall("\n".join(ids)):
+    if tallies := _TALLY.findall("\n".join(["", *ids, ""])):
         keep &= ~pd.Index(ids).isin(tallies)
         notes.append(f"Left out tallies of unassigned reads: {listing(tallies)}.")
     for column in matrix.coords.values():
