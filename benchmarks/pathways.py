@@ -59,7 +59,7 @@ def speed():
     names = ["Matched", "Unmatched", "GSEApy", "decoupler", "Matched, to the faster", "Unmatched, to the faster"]
     header(f"{len(sets):,} sets, {TOP} of {len(background):,} genes, one core (s)", *names)
     for name, calls in contenders.items():
-        timings = [time_call(call, repeats=3) for call in calls]
+        timings = [time_call(call, repeats=5) for call in calls]
         ours, theirs = (
             timings[1].value["p_value"].isel(size=0).to_series(),
             timings[2].value.set_index("Term")["P-value"],

@@ -61,8 +61,8 @@ class SetTable:
     def __dask_tokenize__(self) -> str:
         """For provenance. Dask would go through the members one by one."""
         content = hashlib.sha256(msgspec.json.encode([self.titles.tolist(), self.names]))
-        content.update(self.sets.data)
-        content.update(self.genes.data)
+        content.update(self.sets.astype(np.int32).data)
+        content.update(self.genes.astype(np.int32).data)
         return content.hexdigest()
 
 
