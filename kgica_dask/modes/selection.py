@@ -46,7 +46,7 @@ def _select(x: Floats, space: Space, by_restart: list[Arrays], most: int, at_lea
     found = _distinct(x, space, directions[order], most)
     chosen, kept = order[list(found)], np.array(list(found.values()), np.float32).reshape(len(found), len(space.axes))
     if at_least_one and not found:
-        chosen = stability.argmax(keepdims=True)
+        chosen = np.array([stability.argmax()])
         kept = directions[chosen]
 
     loading, activity = space.loadings(kept), space.activities(kept)
@@ -109,7 +109,9 @@ def _distinct(x: Floats, space: Space, directions: Floats, most: int) -> dict[in
 
 
 def _are_duplicates(directions: Floats, activities: Floats, direction: Floats, activity: Floats) -> Flags:
-    return (np.abs(directions @ direction) >= SAME_LOADINGS) | (np.abs(activities @ activity) >= SAME_ACTIVITY)
+    same_loadings: Flags = np.abs(directions @ direction) >= SAME_LOADINGS
+    same_activity: Flags = np.abs(activities @ activity) >= SAME_ACTIVITY
+    return same_loadings | same_activity
 
 
 def _refined(space: Space, direction: Floats) -> Floats:

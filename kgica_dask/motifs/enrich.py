@@ -53,8 +53,11 @@ def enrich_gene_sets(request: GeneSetRequest) -> xr.Dataset:
     >>> enrich_gene_sets(known[:10], sets, background=expression.index).attrs["summary"]["top_sets"]
     ['module']
     """
-    sets = SetTable.read(request.gene_sets) if isinstance(request.gene_sets, Mapping) else request.gene_sets
-    return ANALYSIS.run(EnrichRequest(**vars(request) | {"gene_sets": sets}))
+    asked = dict(vars(request))
+    if isinstance(request.gene_sets, Mapping):
+        # Provenance hashes a table many times faster than a dict of lists.
+        asked["gene_sets"] = SetTable.read(request.gene_sets)
+    return ANALYSIS.run(EnrichRequest(**asked))
 
 
 def enrich(request: EnrichRequest) -> xr.Dataset:

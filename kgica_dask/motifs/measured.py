@@ -77,7 +77,8 @@ class MeasuredGenes:
         own = [*self._spelt, *(gene for name in shared for gene in split_genes(name))]
         genes = [*self._spelt.values(), *(self._spelt[name] for name in shared for _ in split_genes(name))]
         keys = loose_keys(names)
-        wanted, found = set(keys), {}
+        wanted = set(keys)
+        found: dict[str, int] = {}
         for key, gene in zip(loose_keys(own), genes, strict=True):
             if key in wanted:
                 found[key] = gene if found.get(key, gene) == gene else _UNCLEAR

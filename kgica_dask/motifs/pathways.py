@@ -163,14 +163,16 @@ def headline(result: xr.Dataset) -> str:
         named = (
             f"{name} ({n} shared)" for name, n in zip(best["gene_set"].values, best["observed"].values, strict=True)
         )
-        grouped = f" of {summary['n_groups']:,} groups of like sets" if summary["n_groups"] < found else ""
+        grouped = f" of {summary['n_groups']:,} groups of like sets" if 1 < summary["n_groups"] < found else ""
         lines.append(f"Strongest{grouped}: {listing(named)}.")
     if "hit_mode" in result and result.sizes["hit"]:
         firsts = hit_table(result).drop_duplicates("mode")
         named = (f"{mode} with {name}" for mode, name in zip(firsts["mode"], firsts["gene_set"], strict=True))
         lines.append(f"The ranking's modes match best: {listing(named)}.")
     null = (
-        f"matched on {listing(summary['matched_on'])}" if summary["matched_on"] else "not matched on level or variance"
+        f"matched on {' and '.join(summary['matched_on'])}"
+        if summary["matched_on"]
+        else "not matched on level or variance"
     )
     lines.append(f"Compared with all lists of that size from {summary['n_background']:,} genes, {null}.")
     if summary["background"] == "sets":

@@ -8,7 +8,6 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from kgica_dask.analysis import describe
 from kgica_dask.errors import InputError, listing
@@ -22,6 +21,7 @@ from kgica_dask.motifs.matrices import Matrix, read_matrices
 from kgica_dask.motifs.promoters import cut_promoters, read_promoters
 from kgica_dask.motifs.settings import ScanRequest
 from kgica_dask.motifs.variables import VARIABLES
+from kgica_dask.numeric.arrays import Floats
 from kgica_dask.numeric.random import batches
 from kgica_dask.storage import checkpoints
 from kgica_dask.storage.claim import Writer
@@ -100,6 +100,7 @@ def lazy_scan(request: ScanRequest, graph: Graph) -> xr.Dataset:
     elif request.promoters is not None:
         sequences, symbols = read_promoters(request.promoters)
     if sequences is None:
+        assert request.table is not None
         result = _import_table(request.table)
     else:
         result = _describe_promoters(
@@ -157,11 +158,11 @@ def _scan(dataset: xr.Dataset, motifs: list[Matrix], settings: ScanRequest, grap
     return dataset.assign(VARIABLES.dataset(score=da.concatenate(blocks)))
 
 
-def _score_block(block: dict[str, Any], scanner: dict[str, Any]) -> dict[str, NDArray[np.float32]]:
+def _score_block(block: dict[str, Any], scanner: dict[str, Any]) -> dict[str, Floats]:
     return {"score": score_sequences(block["bases"], block["lengths"], Scanner(**scanner))}
 
 
-def _scores_of(block: dict[str, NDArray[np.float32]]) -> NDArray[np.float32]:
+def _scores_of(block: dict[str, Floats]) -> Floats:
     return block["score"]
 
 

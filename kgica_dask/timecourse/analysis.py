@@ -82,7 +82,7 @@ def analyse(request: TimecourseRequest) -> xr.Dataset:
     precision = np.exp(np.mean([np.log(band.precision) for band in bands], axis=0))
     weighted = any(np.ptp(band.weights) > 0 for band in bands)
     if np.ptp(precision) > 0:
-        notes.append(_precision_note(pd.Series(precision, samples.index), weighted=weighted))
+        notes.append(_precision_note(pd.Series(precision, samples.index, float), weighted=weighted))
     resampled = fit.residual_df[fit.tested].max() >= FEWEST_RESIDUAL_DF
     if not resampled:
         notes.append("Too few samples to resample: p-values come from the F distribution, which assumes normal noise.")

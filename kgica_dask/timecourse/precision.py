@@ -144,7 +144,8 @@ def _precision_from_depth(values: Doubles, basis: Doubles, library_sizes: Double
     variance = np.nansum(residuals**2) / max(degrees.sum(), 1)
     slack = 1 - np.sum(basis**2, axis=1)
     other = max(variance - np.average(poisson, weights=slack), 0)
-    precision: Doubles = np.median(poisson + other) / (poisson + other)
+    total: Doubles = poisson + other
+    precision: Doubles = np.median(total) / total
     return precision
 
 

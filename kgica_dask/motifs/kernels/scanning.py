@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kgica_dask.numeric.arrays import Doubles, Floats, Integers
 from kgica_dask.numeric.compiled import kernel
 
 CORE = 5
@@ -22,15 +23,15 @@ _CODES = bytes("ACGT".find(chr(byte).upper()) if chr(byte) in "ACGTacgt" else UN
 class Scanner(NamedTuple):
     """Look-up tables for patterns. Pattern 2m is matrix m, and 2m + 1 is its reverse complement."""
 
-    width: NDArray[np.int64]
-    core_start: NDArray[np.int64]
-    word_bounds: NDArray[np.int64]
+    width: Integers
+    core_start: Integers
+    word_bounds: Integers
     """Each pattern's range in `words` and `word_scores`: the 5-mers that pass its core cut-off."""
-    words: NDArray[np.int64]
-    word_scores: NDArray[np.float64]
-    table_bounds: NDArray[np.int64]
+    words: Integers
+    word_scores: Doubles
+    table_bounds: Integers
     """Each pattern's range in `tables`: the matrix score of every 4-mer, for each four positions."""
-    tables: NDArray[np.float64]
+    tables: Doubles
     cutoff: float
 
 
@@ -39,7 +40,7 @@ def encode(letters: bytes) -> NDArray[np.uint8]:
     return np.frombuffer(letters.translate(_CODES), np.uint8)
 
 
-def build_scanner(frequencies: Sequence[NDArray[np.float64]], core_cutoff: float, matrix_cutoff: float) -> Scanner:
+def build_scanner(frequencies: Sequence[Doubles], core_cutoff: float, matrix_cutoff: float) -> Scanner:
     """Each matrix is (position, base), with rows that sum to one."""
     widths, core_starts, words, word_scores, tables = [], [], [], [], []
     for matrix in frequencies:
@@ -68,7 +69,7 @@ def build_scanner(frequencies: Sequence[NDArray[np.float64]], core_cutoff: float
     )
 
 
-def _word_scores(weights: NDArray[np.float64], size: int) -> NDArray[np.float64]:
+def _word_scores(weights: Doubles, size: int) -> Doubles:
     """For each `size` positions, every word's share of the highest possible score."""
     padded = np.zeros((-(-len(weights) // size), size, 4))
     padded.reshape(-1, 4)[: len(weights)] = weights / weights.max(axis=1).sum()
@@ -78,12 +79,12 @@ def _word_scores(weights: NDArray[np.float64], size: int) -> NDArray[np.float64]
     return scores
 
 
-def score_sequences(bases: NDArray[np.uint8], lengths: NDArray[np.int64], scanner: Scanner) -> NDArray[np.float32]:
+def score_sequences(bases: NDArray[np.uint8], lengths: Integers, scanner: Scanner) -> Floats:
     """The sum of (core + matrix score) / 2 over sites, as (sequence, matrix). `bases` holds the sequences in a row."""
     return _run(bases, lengths, scanner, np.empty((0, 4)))[0].T
 
 
-def find_sites(bases: NDArray[np.uint8], lengths: NDArray[np.int64], scanner: Scanner) -> NDArray[np.float64]:
+def find_sites(bases: NDArray[np.uint8], lengths: Integers, scanner: Scanner) -> Doubles:
     """A row for each site: sequence, pattern, first position (from 0) and score."""
     sites = np.empty((_run(bases, lengths, scanner, np.empty((0, 4)))[1], 4))
     _run(bases, lengths, scanner, sites)
@@ -92,9 +93,7 @@ def find_sites(bases: NDArray[np.uint8], lengths: NDArray[np.int64], scanner: Sc
     return sites[np.lexsort((sites[:, 1], sites[:, 2], sequence))]
 
 
-def _run(
-    bases: NDArray[np.uint8], lengths: NDArray[np.int64], scanner: Scanner, sites: NDArray[np.float64]
-) -> tuple[NDArray[np.float32], int]:
+def _run(bases: NDArray[np.uint8], lengths: Integers, scanner: Scanner, sites: Doubles) -> tuple[Floats, int]:
     # Margins let the kernel read a whole window, wherever its core lies.
     margin = int(scanner.width.max()) + CORE
     separated = np.pad(np.insert(bases, np.cumsum(lengths) - lengths, UNKNOWN), margin, constant_values=UNKNOWN)

@@ -28,7 +28,7 @@ def enriched_sets(result: xr.Dataset, sets: int = 15) -> Figure:
     axes.plot(expected, rows, **_EXPECTED)
     for chosen, style in ((q < LEVEL, _CALLED), (q >= LEVEL, _NOT_CALLED)):
         axes.plot(observed[chosen], rows[chosen], **style, markersize=6)
-    for row in rows:
+    for row in range(len(names)):
         text = "q < 1e-12" if q[row] < 1e-12 else f"q = {q[row]:.2g}"
         axes.text(1.01, row, text, transform=axes.get_yaxis_transform(), va="center", color=GREY, size=8)
     axes.set_xlim(left=0)
