@@ -131,7 +131,7 @@ def _differ_in_noise(bands: list[Doubles], basis: Doubles) -> bool:
     for values in bands:
         score, information = _score(values, basis, np.ones(len(basis)))
         regularised = information + np.eye(len(basis))
-        statistic += score @ np.linalg.solve(regularised, score)
+        statistic += float(score @ np.linalg.solve(regularised, score))
         degrees += np.trace(np.linalg.solve(regularised, information))
     return bool(statistic > degrees + _EVIDENCE * np.sqrt(2 * max(degrees, 1)))
 

@@ -13,7 +13,9 @@ def stratify(measures: Doubles) -> Integers:
 
     A few wide bins would leave enough of a bias within each bin to call GC-rich motifs.
     """
-    return _halve(measures, np.argsort(measures, axis=1, kind="stable"))
+    # Ties follow the first measure, so that a split among promoters of one length still sorts them by GC.
+    first = np.argsort(measures[0], kind="stable")
+    return _halve(measures, first[np.argsort(measures[:, first], axis=1, kind="stable")])
 
 
 @kernel
