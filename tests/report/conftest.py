@@ -42,11 +42,17 @@ def results(tmp_path_factory):
     times["group"] = times["group"].map({"a": AWKWARD[2], "b": AWKWARD[3]})
     tumours = simulate_tumours({AWKWARD[0]: 12, AWKWARD[2]: 12, AWKWARD[3]: 10}, genes=200, effect=2)
     expression = tumours.expression.rename(index=awkward(dict.fromkeys([*tumours.markers, *tumours.expression.index])))
+    second = simulate_tumours({AWKWARD[0]: 6, AWKWARD[2]: 6, AWKWARD[3]: 6}, genes=200, effect=2, cohort=1)
+    other = second.expression.set_axis(expression.index)
     fit = kgica_dask.fit_diagnosis(expression, tumours.labels, repeats=2, folds=4, permutations=20)
     return {
         "rank": rank,
         "modes": kgica_dask.find_modes(matrix, samples=sheet, gene_sets=sets, restarts=3, max_clusters=2, components=3),
         "pathways": kgica_dask.enrich_gene_sets(hidden, sets, background=list(matrix.index)),
+        "studies": kgica_dask.rank_genes({"<script>": matrix, "half": matrix.iloc[:, ::2] + 1}, known, **quick),
+        "validated": kgica_dask.fit_diagnosis(
+            expression, tumours.labels, validate=other, validate_labels=second.labels, repeats=1, permutations=0
+        ),
         "screen": kgica_dask.screen_gene_sets(matrix, sets, **quick),
         "enrich": kgica_dask.enrich_motifs(rank, motifs, sizes=[20, 40], permutations=500),
         "timecourse": kgica_dask.analyse_timecourse(

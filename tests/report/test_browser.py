@@ -17,7 +17,7 @@ from kgica_dask.simulate.expression import simulate_expression
 
 pytestmark = pytest.mark.browser
 
-PAGES = ["rank", "screen", "enrich", "pathways", "modes", "timecourse", "diagnose", "predict"]
+PAGES = ["rank", "studies", "validated", "screen", "enrich", "pathways", "modes", "timecourse", "diagnose", "predict"]
 
 
 @pytest.fixture(scope="module")
