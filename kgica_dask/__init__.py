@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from kgica_dask.workflow.folder import run_analysis as run_analysis
     from kgica_dask.workflow.folder import save_result as save_result
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 # Loaded on first use, so that `kgica --help` and each command import only what they need.
 _PUBLIC = {

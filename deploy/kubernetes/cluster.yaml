@@ -11,7 +11,7 @@ spec:
     spec:
       containers:
         - name: worker
-          image: registry.example.org/kgica:1.0.0
+          image: registry.example.org/kgica:2.0.0
           args: [dask, worker, --name, $(DASK_WORKER_NAME), --nthreads, "2", --memory-limit, 4GiB]
           envFrom:
             - secretRef: {name: kgica-s3}
@@ -22,7 +22,7 @@ spec:
     spec:
       containers:
         - name: scheduler
-          image: registry.example.org/kgica:1.0.0
+          image: registry.example.org/kgica:2.0.0
           args: [dask, scheduler]
           env:
             # The operator scales the cluster through the scheduler's HTTP API, which is off by default.

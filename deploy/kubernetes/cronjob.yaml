@@ -23,7 +23,7 @@ spec:
           securityContext: {runAsNonRoot: true}
           containers:
             - name: kgica
-              image: registry.example.org/kgica:1.0.0
+              image: registry.example.org/kgica:2.0.0
               args: [kgica, run, "s3://lab/study/analysis.toml", --scheduler, "tcp://kgica-scheduler:8786"]
               envFrom:
                 - secretRef: {name: kgica-s3}
