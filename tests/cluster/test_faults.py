@@ -84,11 +84,15 @@ def check_rerun(commands, case, out):
     return len(finished)
 
 
-def test_client_killed_at_twenty_random_moments(commands, case, tmp_path):
+def test_client_killed_at_twenty_moments(commands, case, tmp_path):
     rng, left = random.Random(0), []
     for moment in range(20):
-        run = commands.start(*case.arguments, "--out", out := tmp_path / f"out{moment}")
-        time.sleep(case.seconds * (moment + rng.random()) / 20)
+        out = tmp_path / f"out{moment}"
+        if moment % 5 == 2:  # By the clock alone, no kill may fall among the tasks on a machine whose load varies.
+            run = start_and_reach_the_middle(commands, case, out, "--workers", 1)
+        else:
+            run = commands.start(*case.arguments, "--out", out)
+            time.sleep(case.seconds * (moment + rng.random()) / 20)
         run.process.kill()
         run.finish(0, -signal.SIGKILL)
         left.append(check_rerun(commands, case, out))
