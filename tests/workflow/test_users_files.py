@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from kgica_dask import (
@@ -137,9 +137,14 @@ def change(kind, which, how, ours):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     earlier=st.sampled_from([None, *["same"] * 5, *COMMANDS]), edits=st.lists(EDITS, min_size=1, max_size=4), run=RUNS
+)
+@example(earlier="same", edits=[("edit", 0, False)], run=(0, False))
+@example(earlier="same", edits=[("edit", 5, True)], run=(0, False))
+@example(
+    earlier=None, edits=[("plant", name, "mine") for name in ("ranking.tsv", "known.txt", "batch.json")], run=(0, True)
 )
 def test_no_file_that_we_did_not_write_changes(command, earlier, edits, run):
     for name in Path().glob("out*"):
