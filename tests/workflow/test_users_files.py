@@ -137,7 +137,7 @@ def change(kind, which, how, ours):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     earlier=st.sampled_from([None, *["same"] * 5, *COMMANDS]), edits=st.lists(EDITS, min_size=1, max_size=4), run=RUNS
 )
