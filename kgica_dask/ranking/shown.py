@@ -82,4 +82,5 @@ def _means(profiles: Profiles, bins: Integers) -> Floats:
     """From the profiles that were ranked, so that a large matrix is not read again."""
     sizes = np.bincount(bins)
     weights = ((bins[:, None] == np.arange(len(sizes))) / sizes).astype(np.float32)
-    return profiles.x @ (weights if profiles.axes is None else profiles.axes @ weights)
+    means: Floats = profiles.x @ (weights if profiles.axes is None else profiles.axes @ weights)
+    return means

@@ -8,12 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from kgica_dask.errors import listing
-from kgica_dask.expression.design.effects import Response
+from kgica_dask.expression.design.effects import RESPONSE_LEVEL, Response
 from kgica_dask.wording import worded
 
 LEVEL = 0.05
-RESPONSE_LEVEL = 0.025
-"""A contrast is a list's second chance to show evidence, so it is held to a stricter level."""
 HIGH_AUC = 0.8
 
 

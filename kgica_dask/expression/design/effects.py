@@ -13,6 +13,8 @@ from kgica_dask.numeric.percentiles import percentiles
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 
 CHANGED_Q = 0.05
+RESPONSE_LEVEL = 0.025
+"""A contrast is a list's second chance to show evidence, so it is held to a stricter level."""
 SET_CORRELATION = 0.01
 """Allowed between the genes of a set, as in limma's camera."""
 
@@ -66,7 +68,8 @@ class Response(NamedTuple):
         counts = f"{self.n_up} of {self.n_tested} up and {self.n_down} down at q < {CHANGED_Q}"
         if self.p_value >= 0.05:
             return f"Too little evidence that the known genes respond ({label}): {counts}; p = {self.p_value:.2g}."
-        beyond = "more than other genes do" if self.excess_p < 0.05 else "though not clearly more than other genes do"
+        is_more = self.excess_p < RESPONSE_LEVEL
+        beyond = "more than other genes do" if is_more else "though not clearly more than other genes do"
         return f"The known genes respond ({label}), {beyond}: {counts}; p = {self.p_value:.2g}."
 
 

@@ -34,7 +34,7 @@ class Follows:
         if self.followed:
             rest = f", not {' or '.join(others)}" if others else ""
             return f"These genes follow {' and '.join(named(self.followed))}{rest}."
-        return f"These genes follow no annotation beyond chance: {', '.join(others)}." if others else None
+        return f"Too little evidence that these genes follow an annotation: {', '.join(others)}." if others else None
 
 
 @dataclass(frozen=True)

@@ -129,15 +129,16 @@ def mode_profiles(result: xr.Dataset, modes: int = 5) -> Figure:
 def sample_pca(result: xr.Dataset) -> Figure:
     """Samples on their first two principal components."""
     points, shares = result["sample_pc"].values, result["pc_variance"].values
+    x, y = points.T
     groups = _groups(result)
     names = list(dict.fromkeys(groups)) if 1 < len(set(groups)) <= 9 else []
     styles = [series(number, linestyle="") for number in range(len(names))]
     legend = [(label(name or "No group"), style) for name, style in zip(names, styles, strict=True)]
     figure, axes = chart(*(f"PC{at + 1} ({shares[at]:.0%} of variance)" for at in (0, 1)), left=0.7, legend=legend)
     for name, style in zip(names, styles, strict=True):
-        axes.plot(*thinned(*points[groups == name].T, cells=30), **style)
+        axes.plot(*thinned(x[groups == name], y[groups == name], cells=30), **style)
     if not legend:
-        axes.plot(*thinned(*points.T, cells=40), "o", color=BLUE)
+        axes.plot(*thinned(x, y, cells=40), "o", color=BLUE)
     axes.margins(0.1)
     if len(points) <= MOST_COLUMNS:
         _name_outer_points(axes, points, _titles(result))
