@@ -88,4 +88,4 @@ def test_input_and_output_on_s3(inputs, expected, kgica, tmp_path, s3):
         assert not any(env[name].encode() in content for content in [first.encode(), *written.values()])
     fs.rm("lab/study/out/rank/cells/second/results.zarr/score/c.0")
     again = kgica("run", "s3://lab/study/batch.toml").stderr
-    assert (again.count("skipped"), again.count("started")) == (6, 1)
+    assert (again.count("skipped"), again.count(": finished.")) == (6, 1)
