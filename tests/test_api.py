@@ -65,7 +65,7 @@ def test_type_checkers_are_told_every_public_name():
     ("arguments", "keywords", "message"),
     [
         (["m.tsv", "k.txt"], {"mehtod": "ica"}, "Did you mean: method"),
-        (["m.tsv", "k.txt"], {"method": "pca"}, "Choose from: consensus"),
+        (["m.tsv", "k.txt"], {"method": "pca"}, "Choose from: .*consensus"),
         (["m.tsv", "k.txt"], {"restarts": 100_000}, "'restarts' is 100000"),
         (["m.tsv", "k.txt"], {"permutations": 10**9}, "'permutations' is 1000000000"),
         (["m.tsv"], {}, "'known' is missing"),
@@ -106,7 +106,7 @@ from kgica_dask import rank_genes
 assert_type(rank_genes("expression.tsv", ["CLN2"], method="multiscale", seed=1), xr.Dataset)
 assert_type(kgica_dask.read_expression("expression.tsv", transpose=True), xr.DataArray)
 rank_genes("expression.tsv", ["CLN2"], mehtod="multiscale")  # type: ignore[call-arg]
-rank_genes("expression.tsv", ["CLN2"], method="pca")  # type: ignore[arg-type]
+rank_genes("expression.tsv", ["CLN2"], cluster_by="pca")  # type: ignore[arg-type]
 kgica_dask.rank_gene  # type: ignore[attr-defined]
 """
 

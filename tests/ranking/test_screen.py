@@ -90,7 +90,7 @@ def test_rank_says_when_there_is_nothing_to_find():
     table = noise(np.random.default_rng(3), 1000)[0]
     summary = rank_genes(table, table.std(axis=1).nlargest(120).index[::3], **QUICK).attrs["summary"]
     assert summary["auc"] > 0.85
-    assert "no signal beyond" in summary["significance"]
+    assert summary["verdict"] == "too little evidence"
 
 
 @pytest.mark.parametrize(
