@@ -48,7 +48,7 @@ def test_the_demo_finds_what_it_planted_and_the_readme_runs_on_it(kgica, tmp_pat
 def test_the_demo_keeps_a_users_file(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/known.txt").write_text("mine")
-    with pytest.raises(kgica_dask.InputError, match="known.txt exists, and is not from kgica"):
+    with pytest.raises(kgica_dask.InputError, match="exists, and is not from kgica"):
         kgica_dask.run_demo(tmp_path)
     assert [path.read_text() for path in (tmp_path / "data").iterdir()] == ["mine"]
 

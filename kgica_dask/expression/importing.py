@@ -10,6 +10,7 @@ from kgica_dask.errors import InputError
 from kgica_dask.expression.objects import ORDER
 from kgica_dask.expression.source import STORED, ExpressionSource, read_matrix
 from kgica_dask.keywords import keywords_of
+from kgica_dask.reading.files import open_imported
 from kgica_dask.reading.matrix import KIND, tile_shape
 from kgica_dask.reading.settings import ImportRequest, ReadSettings
 from kgica_dask.storage.locations import Location, redact
@@ -35,7 +36,7 @@ def import_expression(request: ImportRequest) -> xr.DataArray:
 def import_matrix(
     source: ExpressionSource, store: Location, settings: ReadSettings, *, overwrite: bool
 ) -> xr.DataArray:
-    from kgica_dask.storage.store import claimed_store, open_store, read_record
+    from kgica_dask.storage.store import claimed_store, read_record
 
     # Other machines cannot see the temporary file.
     with (
@@ -47,7 +48,8 @@ def import_matrix(
         tiles = dict(zip(matrix.dims, tile_shape(matrix.sizes["sample"]), strict=True))
         matrix = matrix.copy(deep=False, data=matrix.variable.astype(np.float32).chunk(tiles).data)
         if overwrite or read_record(store) is None:
-            place.write(matrix.assign_attrs({STORED: KIND, ORDER: [*matrix.coords]}).to_dataset())
-        elif not open_store(store, KIND)[KIND].equals(matrix):
+            dataset = matrix.assign_attrs({STORED: KIND, ORDER: [*matrix.coords]}).to_dataset()
+            place.write(dataset.reset_coords([name for name in dataset.coords if len(str(name).split()) > 1]))
+        elif not open_imported(store).equals(matrix):
             raise InputError(f"{redact(store)} holds another matrix. Choose another name, or give --overwrite.")
-    return open_store(store, KIND)[KIND]
+    return open_imported(store)

@@ -20,7 +20,7 @@ from kgica_dask.reading.matrix import KIND, assemble, group_samples, sample_anno
 from kgica_dask.reading.settings import ReadSettings
 from kgica_dask.reading.text import is_workbook, open_text, read_table, read_workbook
 from kgica_dask.storage.content import content_hash
-from kgica_dask.storage.locations import join, read_bytes, redact
+from kgica_dask.storage.locations import Location, join, read_bytes, redact
 from kgica_dask.storage.sources import suffix
 
 _FOREIGN = {
@@ -106,13 +106,21 @@ def _read_sheet(path: str, settings: ReadSettings, name: str, dtype: Any) -> xr.
     return assemble(layout, [block], dtype, transpose=settings.transpose)
 
 
+def open_imported(store: Location) -> xr.DataArray:
+    """Whatever lies beside the matrix labels it. Xarray can't mark a name with a space as a coordinate on disk."""
+    from kgica_dask.storage.store import open_store
+
+    dataset = open_store(store, KIND)
+    return dataset.set_coords([name for name in dataset.data_vars if name != KIND])[KIND]
+
+
 def _open_zarr(path: str, settings: ReadSettings, name: str) -> xr.DataArray | xr.Dataset | AnnotatedMatrix:
-    from kgica_dask.storage.store import open_store, read_record
+    from kgica_dask.storage.store import read_record
 
     root = read_bytes(join(path, "zarr.json")) or read_bytes(join(path, ".zattrs"))
     is_ours = b"kgica" in (root or b"") + (read_bytes(join(path, KIND, "zarr.json")) or b"")
     if root is None or is_ours or read_record(path):
-        return open_store(path, KIND)[KIND]
+        return open_imported(path)
     try:
         if b'"anndata"' in root:
             return open_anndata(path, settings.layer or settings.sheet, name)

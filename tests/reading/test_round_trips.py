@@ -11,6 +11,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -211,3 +212,12 @@ def test_import_command(kgica, tmp_path):
         in kgica("import", tmp_path / "m.csv", tmp_path / "m.zarr", "--drop-samples", "elu*").stderr
     )
     assert read_expression(tmp_path / "m.zarr").values.tolist() == [[1.5, 2], [3, 4]]
+
+
+@pytest.mark.filterwarnings("error::xarray.SerializationWarning")
+def test_an_annotation_with_a_space_in_its_name_survives_import(tmp_path):
+    coords = {"gene": ["a", "b"], "sample": ["x", "y"], "cell type": ("sample", ["T", "B"])}
+    matrix = xr.DataArray([[1.5, 2.5], [3.5, 0.5]], coords, ("gene", "sample"))
+    for _ in range(2):
+        import_expression(matrix, tmp_path / "matrix.zarr")
+    assert list(read_expression(tmp_path / "matrix.zarr")["cell type"].values) == ["T", "B"]
