@@ -1,5 +1,6 @@
 """What the report adds to a run, and its size."""
 
+import shutil
 import sys
 import tempfile
 import time
@@ -15,7 +16,7 @@ def commands(data):
     probes = ["--id-map", human / "GPL570_probe_to_symbol.tsv", "--probes", "keep"]
     donors = ["--time", "Timepoint", "--group", "Condition", "--individual", "Replicates"]
     return {
-        "rank, GSE20986 (54,675 probe sets)": [
+        "rank, GSE20986, every probe of a gene": [
             *("rank", human / "GSE20986_series_matrix.txt.gz", "--known", human / "e2f_141_probes.txt", *probes)
         ],
         "rank, yeast": ["rank", yeast / "spellman.tsv", "--known", yeast / "known104.txt"],
@@ -40,13 +41,34 @@ def render(folder):
     print(time.perf_counter() - wall, time.process_time() - cpu, size / 1e6)
 
 
+def slowest_search(page_file):
+    """Milliseconds from typing into the largest table's search box to its new rows, in Chromium."""
+    from playwright.sync_api import sync_playwright
+
+    search = """(query) => {
+        const box = (document.querySelector(".table:has(.details)") ?? document).querySelector("[type=search]");
+        const start = performance.now();
+        box.value = query;
+        box.dispatchEvent(new Event("input", { bubbles: true }));
+        document.body.offsetHeight;
+        return performance.now() - start;
+    }"""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        page = browser.new_context(offline=True).new_page()
+        page.goto(page_file.as_uri())
+        page.wait_for_function("() => [...document.querySelectorAll('output')].every((each) => each.textContent)")
+        return float(max(page.evaluate(search, query) for query in ("a", "MYC", "BIRC5, STMN1, CDK1, PLK1, nosuch")))
+
+
 def main():
-    header("Report", "Run without it (s)", "Added (s)", "Added CPU (s)", "Size (MB)")
+    header("Report", "Run without it (s)", "Added (s)", "Added CPU (s)", "Size (MB)", "Search (ms)")
     for name, command in commands(data_folder()).items():
         with tempfile.TemporaryDirectory() as folder:
             run = time_process(*KGICA, *command, "--out", folder, "--no-report", "--quiet")
             renders = [time_process(sys.executable, "-m", "benchmarks.report", folder).value for _ in range(2)]
-            row(name, run.seconds, *min([*map(float, each.split())] for each in renders))
+            best = min([*map(float, each.split())] for each in renders)
+            row(name, run.seconds, *best, slowest_search(Path(folder, "report.html")))
 
 
 if __name__ == "__main__":

@@ -287,6 +287,15 @@ def test_on_a_phone_figures_fit_and_whatever_scrolls_says_so(opened, results):
         Table(page).box.locator(".hint").wait_for()
 
 
+def test_a_motif_lists_all_the_genes_that_carry_it(opened, results):
+    carriers = results["enrich"]["carriers"].sel(motif="PLANTED").item().split(", ")
+    with opened(results["enrich"]) as page:
+        cell = Table(page).box.locator("tr:has(td:text-is('PLANTED')) td:last-child")
+        assert carriers[-1] not in cell.inner_text().split(", ")
+        cell.locator("summary").click()
+        assert cell.inner_text().endswith(", ".join(carriers[8:]))
+
+
 def test_a_page_without_signal(opened):
     noise = simulate_expression(400, 10, module_size=20, n_known=12, signal=0, seed=1)
     result = kgica_dask.rank_genes(noise.expression, noise.known, restarts=1, clusters=2, permutations=99)

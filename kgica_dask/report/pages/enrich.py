@@ -109,7 +109,7 @@ def _carriers(result: xr.Dataset, rows: pd.DataFrame) -> list[Column]:
     carriers = result[["carriers", "n_carriers"]].sel(motif=rows["motif"].to_numpy())
     return [
         numbers("With a site", carriers["n_carriers"].values, ",.0f", "tested genes whose promoter has one."),
-        words("Genes", [*map(pathways.first_genes, carriers["carriers"].values)], "carriers.tsv lists them all."),
+        words("Genes", carriers["carriers"].values),
     ]
 
 

@@ -2,7 +2,6 @@
 
 import xarray as xr
 
-from kgica_dask.errors import listing
 from kgica_dask.motifs.collection import hit_table
 from kgica_dask.motifs.pathways import gene_set_table, headline
 from kgica_dask.motifs.tables import LEVEL
@@ -30,9 +29,9 @@ def page(result: xr.Dataset) -> Page:
             words(
                 "Repeats", rows["group"].mask(rows["group"] == rows["gene_set"], ""), "a better set that says the same."
             ),
-            words("Genes", rows["genes"].map(first_genes)),
+            words("Genes", rows["genes"]),
         ],
-        "gene_sets.tsv has every shared gene" + (", and the other list sizes." if result.sizes["size"] > 1 else "."),
+        "The same table is in gene_sets.tsv" + (", with the other list sizes." if result.sizes["size"] > 1 else "."),
         searchable=True,
         hide=_REPEATS,
     )
@@ -78,16 +77,12 @@ def mode_sets(result: xr.Dataset) -> Table:
             words(
                 "Repeats", hits["group"].mask(hits["group"] == hits["gene_set"], ""), "a better set that says the same."
             ),
-            words("Genes", hits["genes"].map(first_genes)),
+            words("Genes", hits["genes"]),
         ],
-        f"Only sets with q < {LEVEL} are listed. mode_gene_sets.tsv has every shared gene.",
+        f"Only sets with q < {LEVEL} are listed. The same table is in mode_gene_sets.tsv.",
         searchable=True,
         hide=_REPEATS,
     )
-
-
-def first_genes(genes: str) -> str:
-    return listing(genes.split(", "), 8)
 
 
 def _methods(result: xr.Dataset) -> list[str]:

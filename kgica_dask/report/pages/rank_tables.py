@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from kgica_dask.errors import listing
 from kgica_dask.modes.description import member_table, mode_table
 from kgica_dask.ranking.output import (
     match_table,
@@ -22,7 +21,6 @@ from kgica_dask.report.pages.details import SUPPORTED_SHARE, is_supported, ranki
 from kgica_dask.report.pages.shared import gene_columns
 from kgica_dask.report.pages.studies import support_columns
 
-LISTED_MEMBERS = 40
 _SCORES = {
     "consensus": "likeness to the known genes. Near 0 is no more than to any gene; -10 marks one that never varies."
 }
@@ -117,7 +115,7 @@ def _parts_table(result: xr.Dataset) -> Table:
     rows = part_table(result)
     columns = [
         numbers("Part", rows["part"], ".0f"),
-        words("Known genes", [listing(genes.split(", "), 6) for genes in rows["known_genes"]]),
+        words("Known genes", rows["known_genes"]),
         numbers("AUC", rows["auc"], ".3f"),
         p_values("p", rows["p_value"], "for signal beyond the part that it was split from."),
         *(words(name.title(), rows[name]) for name in ("follows", "direction") if name in rows),
@@ -139,7 +137,7 @@ def modes_tables(result: xr.Dataset) -> list[Table]:
         words("Follows", rows["follows"], "the sample annotation that explains it best, if any does beyond chance."),
         numbers("Share", rows["follows_share"], ".0%", "of the mode's variance."),
         numbers("Members", rows["n_members"], ",.0f"),
-        words("Strongest members", [listing(members.get(mode, ()), LISTED_MEMBERS) for mode in rows["mode"]]),
+        words("Members, strongest first", [", ".join(members.get(mode, ())) for mode in rows["mode"]]),
     ]
     shown = columns if "association_p" in result else [*columns[:2], *columns[4:]]
     return [Table("The modes and their genes", shown)]

@@ -1,5 +1,17 @@
 const PRINTED_ROWS = 100;
+const FIRST_NAMES = 8;
 const unpack = (script) => new Response(new Blob([fromBase64(script.textContent)]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+
+// A long list of names shows its first few, and unfolds.
+function folded(cell) {
+  const names = cell.split(", ");
+  if (names.length <= FIRST_NAMES + 2) return cell;
+  const details = document.createElement("details");
+  const summary = details.appendChild(document.createElement("summary"));
+  summary.textContent = `${names.slice(0, FIRST_NAMES).join(", ")} and ${names.length - FIRST_NAMES} more`;
+  details.append(names.slice(FIRST_NAMES).join(", "));
+  return details;
+}
 
 class Table {
   // The table whose genes open, if the page has one.
@@ -76,7 +88,7 @@ class Table {
       const line = body.insertRow();
       this.columns.forEach((cells, at) => {
         const cell = Object.assign(line.insertCell(), { className: this.heads[at].className, title: cells[row] });
-        cell.append(this.names[at] === "Gene" ? this.opener(row, cells[row]) : cells[row]);
+        cell.append(this.names[at] === "Gene" ? this.opener(row, cells[row]) : folded(cells[row]));
       });
     }
     const counts = [start + 1, Math.min(start + size, this.rows.length), this.rows.length].map((count) => count.toLocaleString("en"));
