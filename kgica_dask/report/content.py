@@ -103,8 +103,10 @@ def words(name: str, values: Iterable[Any], meaning: str = "") -> Column:
 
 def numbers(name: str, values: Any, form: str = ".3g", meaning: str = "") -> Column:
     """A column in a format such as ".2f"; a missing number is blank."""
-    cells = [format(each, form) if each == each else "" for each in np.asarray(values, np.float64).tolist()]
-    return Column(name, cells, True, meaning)
+    # Most columns of a long table repeat a few values.
+    codes, distinct = pd.factorize(np.asarray(values, np.float64))
+    texts = np.array([*(format(each, form) for each in distinct.tolist()), ""], object)
+    return Column(name, texts[codes].tolist(), True, meaning)
 
 
 def percent(share: float) -> str:

@@ -37,7 +37,8 @@ def pack_table(table: Table, clean: Callable[[str], str]) -> Packed:
 
 def pack_details(details: Details) -> Packed:
     """Compressed JSON. Profiles that don't all fit are those of the first rows, and of the ones to compare with."""
-    content: dict[str, Any] = {"sentences": details.sentences, "choices": details.choices.tolist(), "profiles": None}
+    choices = {"choices": details.choices.astype(np.int8).tobytes(), "slots": details.choices.shape[1]}
+    content: dict[str, Any] = {"sentences": details.sentences, **choices, "profiles": None}
     rows = np.arange(len(details.choices))
     if profiles := details.profiles:
         most = PROFILE_BYTES // (profiles.values.shape[1] + 8)
@@ -64,4 +65,4 @@ def _profiles(profiles: Profiles, rows: Any) -> dict[str, Any]:
 
 
 def _compressed(content: Any) -> bytes:
-    return gzip.compress(msgspec.json.encode(content), 2, mtime=0)
+    return gzip.compress(msgspec.json.encode(content), 1, mtime=0)

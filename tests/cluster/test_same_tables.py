@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -39,7 +40,7 @@ def test_two_processes_with_a_performance_report(inputs, expected, kgica, tmp_pa
     kgica("run", batch)
     assert tables(tmp_path / "out") == expected
     report = (tmp_path / "out/performance.html").read_text()
-    assert "decompose" in report
+    assert re.search(r"analyse-[0-9a-f]{32}", report)
     assert "tls://127.0.0.1" in report
 
 

@@ -92,7 +92,8 @@ class Profiles {
 
 function openGene(table, row) {
   const dialog = document.querySelector("dialog");
-  const { sentences, choices, profiles } = table.details;
+  const { sentences, choices, slots, profiles } = table.details;
+  const chosen = [...fromBase64(choices).subarray(row * slots, (row + 1) * slots)];
   const cell = (name) => table.columns[table.names.indexOf(name)]?.[row] ?? "";
   const values = profiles?.values(row);
   const [box, legend] = [dialog.querySelector(".drawing"), dialog.querySelector(".legend")];
@@ -102,7 +103,7 @@ function openGene(table, row) {
     entry.append(` ${text}`);
   };
   dialog.querySelector("h2").textContent = cell("Id") && cell("Id") !== cell("Gene") ? `${cell("Gene")} (${cell("Id")})` : cell("Gene");
-  dialog.querySelector(".why").textContent = choices[row].map((at) => sentences[at]?.replace(/{(.+?)}/g, (_, name) => cell(name))).join(" ");
+  dialog.querySelector(".why").textContent = chosen.map((at) => sentences[at]?.replace(/{(.+?)}/g, (_, name) => cell(name))).join(" ");
   dialog.querySelector(".caption").textContent = !profiles ? "" : values ? profiles.caption : "This page had no room for this gene's profile.";
   box.replaceChildren();
   legend.replaceChildren();
