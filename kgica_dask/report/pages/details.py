@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from kgica_dask.expression.design.effects import CHANGED_Q
 from kgica_dask.numeric.arrays import Flags, Integers
 from kgica_dask.ranking.shown import BINS
 from kgica_dask.ranking.verdict import verdict_of
@@ -53,7 +54,7 @@ def ranking_details(result: xr.Dataset, rows: pd.DataFrame, order: Integers) -> 
             & (rows.get("mode_sign", 0) < 0)
         },
         {"Its rank moves from {Rank range} with the choice of known genes.": supported & ("rank_low" in rows)},
-        _contrast_sentences(rows, summary.get("contrast")),
+        _contrast_sentences(rows, summary.get("contrast"), summary.get("fdr", CHANGED_Q)),
         {"The list as a whole shows too little evidence, so this place may be chance.": high & lacks_signal},
     ]
     return Details(*_choose(slots, total), _ranking_profiles(result, order, np.flatnonzero(known)))
@@ -85,10 +86,11 @@ def _choose(slots: list[dict[str, Any]], size: int) -> tuple[list[str], Any]:
     return sentences, choices
 
 
-def _contrast_sentences(rows: pd.DataFrame, contrast: str | None) -> dict[str, Any]:
+def _contrast_sentences(rows: pd.DataFrame, contrast: str | None, level: float) -> dict[str, Any]:
+    """`level` is the shortlist's own, so that no gene on it is said to lack evidence of a change."""
     if "log_fold_change" not in rows:
         return {}
-    changed, figures = rows["contrast_q"] < 0.05, "by {Log2 change} log2 units (q = {Contrast q})"
+    changed, figures = rows["contrast_q"] <= level, "by {Log2 change} log2 units (q = {Contrast q})"
     # Braces in a group's name must not pass for a column's.
     label = str(contrast).replace("{", "(").replace("}", ")")
     return {

@@ -1,4 +1,5 @@
 const PRINTED_ROWS = 100;
+const SHEET_ROWS = 25;
 const FIRST_NAMES = 8;
 const unpack = (script) => new Response(new Blob([fromBase64(script.textContent)]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 
@@ -110,6 +111,6 @@ class Table {
   }
 
   print() {
-    this.show(this.start, Math.max(this.size, this.rows.length <= PRINTED_ROWS ? PRINTED_ROWS : 2 * this.size));
+    this.show(this.start, Math.max(this.size, this.rows.length <= PRINTED_ROWS ? PRINTED_ROWS : SHEET_ROWS));
   }
 }
