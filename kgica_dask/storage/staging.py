@@ -9,6 +9,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Mapping
+from pathlib import PurePosixPath
 from typing import Any
 
 from kgica_dask.storage.content import WORK
@@ -21,6 +22,7 @@ from kgica_dask.storage.locations import (
     remove,
     remove_empty_tree,
     remove_files,
+    remove_if_empty,
     write_bytes,
     write_files,
 )
@@ -96,6 +98,9 @@ def settle(folder: str) -> None:
 
 def _undo(folder: str, log: dict[str, Any]) -> None:
     remove_files(folder, _unchanged(folder, {name: log["incoming"][name] for name in log["arriving"]}))
+    # Folders are made before their files arrive, and an empty one would pass for the user's.
+    made = {str(parent) for name in log["arriving"] for parent in PurePosixPath(name).parents[:-1]}
+    remove_if_empty(*(join(folder, name) for name in sorted(made, reverse=True)))
     old = join(folder, log["stage"], "old")
     moved = set(list_files(old)) - current_hashes(folder, log["leaving"]).keys()
     move_files(old, folder, [name for name in log["leaving"] if name in moved and name != log["record"]])

@@ -10,7 +10,7 @@ from kgica_dask.execution.clusters import connect
 from kgica_dask.execution.graph import Execution, Graph
 from kgica_dask.execution.settings import ClusterSettings
 
-STEPS = 125  # Of a second each. A job works for at most 40.
+STEPS = 181  # Of a second each, so three jobs cannot hold them however late each retires.
 
 
 def step(values, number):
