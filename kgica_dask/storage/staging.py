@@ -17,6 +17,7 @@ from kgica_dask.storage.locations import (
     join,
     json_bytes,
     list_files,
+    list_names,
     move_files,
     read_json,
     remove,
@@ -38,6 +39,7 @@ from kgica_dask.storage.ownership import (
 )
 
 MOVES = f"{WORK}/moves.json"
+_UNFINISHED_LOG = re.compile(r"(moves|journal)\.json\.[0-9a-f]{8}\.partial")
 _ZARR_FILE = re.compile(r"new/([^/]+/)?(zarr\.json|c(\.\d+)*|(zarr|c)[.\d]*\.\w+\.partial)")
 
 
@@ -81,6 +83,8 @@ def hashes_of(files: Mapping[str, bytes]) -> dict[str, str]:
 
 def settle(folder: str) -> None:
     """End what the log tells of: with the new files if their record is in place, and otherwise with the old."""
+    cut_short = [name for name in list_names(join(folder, WORK)) if _UNFINISHED_LOG.fullmatch(name)]
+    remove_files(join(folder, WORK), cut_short)
     log = read_json(join(folder, MOVES))
     if not is_sealed(log):
         return

@@ -19,3 +19,11 @@ def test_a_kill_before_the_first_move_leaves_no_empty_folders(tmp_path, monkeypa
     assert (tmp_path / "results.zarr/score").is_dir()
     staging.settle(str(tmp_path))
     assert not (tmp_path / "results.zarr").exists()
+
+
+def test_a_log_that_a_kill_cut_short_is_cleared(tmp_path):
+    (tmp_path / ".kgica").mkdir()
+    for name in ("moves.json.0a1b2c3d.partial", "journal.json.0a1b2c3d.partial", "mine.partial"):
+        (tmp_path / ".kgica" / name).write_text("{")
+    staging.settle(str(tmp_path))
+    assert [path.name for path in (tmp_path / ".kgica").iterdir()] == ["mine.partial"]
