@@ -12,7 +12,8 @@ from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.random import batches, stream
 from kgica_dask.study.decomposition import Fit, loadings
 from kgica_dask.study.kernels.affinity import Affinity
-from kgica_dask.study.kernels.embedding import gaussian_scores, nearest, principal_scores, rank_logits, ridge_features
+from kgica_dask.study.kernels.embedding import gaussian_scores, principal_scores, rank_logits, ridge_features
+from kgica_dask.study.kernels.nearest import nearest
 from kgica_dask.study.profiles import unit_length
 
 MODE_AXES, PROFILE_AXES, CONTRAST_AXES = 48, 112, 80

@@ -10,7 +10,8 @@ from sklearn.decomposition import PCA, KernelPCA
 from sklearn.metrics import roc_auc_score
 
 from kgica_dask.study.kernels.affinity import Affinity, Pools, draw_in_strata, leave_one_out_aucs, score_pools
-from kgica_dask.study.kernels.embedding import gaussian_scores, nearest, principal_scores, ridge_features
+from kgica_dask.study.kernels.embedding import gaussian_scores, principal_scores, ridge_features
+from kgica_dask.study.kernels.nearest import nearest
 
 
 def random_affinity(rng, n_rows):

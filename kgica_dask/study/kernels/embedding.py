@@ -1,6 +1,4 @@
-"""Short feature vectors for genes, and their nearest neighbours."""
-
-from typing import Any
+"""Short feature vectors for genes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +6,6 @@ from scipy import sparse
 
 from kgica_dask.numeric.arrays import Floats
 from kgica_dask.numeric.percentiles import percentiles
-from kgica_dask.numeric.random import batches
 
 FITTED_ROWS = 8192
 """Principal axes are fitted on at most this many rows, which fix the leading ones well."""
@@ -79,21 +76,3 @@ def ridge_features(scores: Floats, freedom: float) -> Floats:
     penalty = np.interp(-min(freedom, len(variances) / 2), -freedoms, penalties)
     shrinkage = variances / (variances + penalty)
     return np.asarray(scores * ((variances + penalty) * np.linalg.norm(shrinkage)).astype(np.float32) ** -0.5)
-
-
-def nearest(x: Floats, rows: range, count: int) -> NDArray[np.int32]:
-    """For some rows, the `count` rows with the largest inner product, largest first. Ties go to the earlier row."""
-    width = min(4 * count, len(x))
-    whole = len(x) // width * width
-    columns, found = np.ascontiguousarray(x.T), []
-    # Short rows are limited by memory, and gain from blocks that stay in the cache.
-    for block in batches(len(rows), min(max(x.shape[1], 8), 64)):
-        products: NDArray[Any] = x[rows.start + block.start : rows.start + block.stop] @ columns
-        # The best of each of `width` disjoint sets of rows bound the cut-off from below, and
-        # few others pass it, so only those need sorting.
-        best = products[:, :whole].reshape(len(block), -1, width).max(axis=1)
-        passed = np.flatnonzero(products >= np.partition(best, width - count, axis=1)[:, width - count, None])
-        query, row = np.divmod(passed, len(x))
-        order = np.lexsort((-products.ravel()[passed], query))
-        found.append(row[order[np.searchsorted(query, np.arange(len(block)))[:, None] + np.arange(count)]])
-    return np.concatenate(found).astype(np.int32)
