@@ -16,7 +16,7 @@ from kgica_dask.numeric.lanes import WIDTH, differing, fma, if_less, load, sprea
 from kgica_dask.numeric.tiles import aligned, tile
 
 Keys = NDArray[np.int64]
-"""A product in the high half and a row in the low half, so that one sort puts the best first and settles ties."""
+"""A negated product in the high half and a row in the low half: one sort puts the best first and settles ties."""
 
 STEP = 4
 """Rows that are multiplied at once. They share each load of the queries."""
@@ -43,15 +43,15 @@ def _nearest_to_tile(steps: Floats, queries: Floats, count: int) -> NDArray[np.i
         step = _collect(steps, step, queries, floors, keys, filled, products)
         keys.partition(count - 1)
         filled[:] = count
-        floors = _turned(keys[:, count - 1] >> 32).astype(np.int32).view(np.float32)
+        floors = -_ordered(keys[:, count - 1] >> 32).astype(np.int32).view(np.float32)
     # The cast keeps the low half.
     return np.sort(keys[:, :count]).astype(np.int32)
 
 
 @register_jitable
-def _turned(bits: Any) -> Any:
-    """A float's bits as an integer that falls as the float rises, or such an integer as the float's bits again."""
-    return ~bits ^ ((bits >> 31) & 0x7FFFFFFF)
+def _ordered(bits: Any) -> Any:
+    """A float's bits as an integer that sorts as the float does, or such an integer as the float's bits again."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
 
 
 @kernel
@@ -80,8 +80,8 @@ def _collect(
             while passed:
                 lane = trailing_zeros(passed)
                 passed &= passed - 1
-                bits = np.float32(products[i, lane]).view(np.int32)
-                keys[lane, filled[lane]] = (_turned(bits) << 32) + step * STEP + i
+                bits = np.float32(-products[i, lane]).view(np.int32)
+                keys[lane, filled[lane]] = (_ordered(bits) << 32) + step * STEP + i
                 filled[lane] += 1
                 fullest = max(fullest, filled[lane])
     return len(steps)
