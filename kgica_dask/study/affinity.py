@@ -12,7 +12,13 @@ from kgica_dask.numeric.arrays import Arrays, Floats, Integers
 from kgica_dask.numeric.random import batches, stream
 from kgica_dask.study.decomposition import Fit, loadings
 from kgica_dask.study.kernels.affinity import Affinity
-from kgica_dask.study.kernels.embedding import gaussian_scores, principal_scores, rank_logits, ridge_features
+from kgica_dask.study.kernels.embedding import (
+    gaussian_scores,
+    principal_scores,
+    principal_scores_by_rows,
+    rank_logits,
+    ridge_features,
+)
 from kgica_dask.study.kernels.nearest import nearest
 from kgica_dask.study.profiles import unit_length
 
@@ -48,27 +54,35 @@ def _varying(x: Floats) -> Integers:
 
 
 def _mode_scores(x: Floats, fits: list[Fit], seed: int, restart: int) -> Floats:
-    """How strongly each gene loads on every mode of one restart.
+    varying, rng = _varying(x), stream(seed, "mode view", restart)
+    return principal_scores_by_rows(lambda rows: _strengths(x, fits, varying[rows]), len(varying), MODE_AXES, rng)
+
+
+def _strengths(x: Floats, fits: list[Fit], rows: Integers) -> sparse.csr_array:
+    """How strongly some genes load on every mode of one restart.
 
     As in the paper, the sign is ignored, so a pool may hold both repressed and induced genes.
     Strength levels off at a few standard deviations, so that no outlier dominates.
     """
-    rows, strengths, columns, n_columns = _varying(x), [], [], 0
+    x = x[rows]
+    strengths, columns, n_columns = [], [], 0
     for fit in fits:
         n_clusters, n_modes, _ = fit["unmixing"].shape
-        strengths.append(np.tanh(loadings(x, fit).T[rows] / 3) ** 2)
-        columns.append(
-            n_columns + fit["labels"][rows, None].astype(np.int32) * n_modes + np.arange(n_modes, dtype=np.int32)
-        )
+        labels = fit["labels"][rows]
+        strengths.append(np.tanh(loadings(x, fit | {"labels": labels}) / 3) ** 2)
+        first_columns = n_columns + labels.astype(np.int32) * n_modes
+        columns.append(first_columns + np.arange(n_modes, dtype=np.int32)[:, None])
         n_columns += n_clusters * n_modes
-    values = np.hstack(strengths)
-    starts = np.arange(len(rows) + 1) * values.shape[1]
-    table = sparse.csr_array((values.ravel(), np.hstack(columns).ravel(), starts), (len(rows), n_columns))
-    return principal_scores(table, MODE_AXES, stream(seed, "mode view", restart))
+    values, places = np.vstack(strengths).T, np.vstack(columns).T
+    starts = np.arange(len(rows) + 1, dtype=np.int32) * values.shape[1]
+    return sparse.csr_array((values.ravel(), places.ravel(), starts), (len(rows), n_columns))
 
 
 def _merge_modes(restarts: list[Floats]) -> Floats:
-    return principal_scores(np.hstack(restarts), MODE_AXES, stream(0, "merged mode view"))
+    def side_by_side(rows: Integers) -> Floats:
+        return np.hstack([scores[rows] for scores in restarts])
+
+    return principal_scores_by_rows(side_by_side, len(restarts[0]), MODE_AXES, stream(0, "merged mode view"))
 
 
 def _profile_view(x: Floats, seed: int) -> Floats:
@@ -133,7 +147,10 @@ def _same_gene(features: Floats, groups: Integers) -> sparse.csr_array:
 
 def _join_views(x: Floats, views: list[Floats]) -> Arrays:
     features = np.zeros((len(x), sum(view.shape[1] for view in views)), np.float32)
-    features[_varying(x)] = np.hstack(views)
+    rows, start = _varying(x), 0
+    for view in views:
+        features[rows, start : start + view.shape[1]] = view
+        start += view.shape[1]
     return {"features": features}
 
 

@@ -1,11 +1,16 @@
 """Short feature vectors for genes."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kgica_dask.numeric.arrays import Floats
+from kgica_dask.numeric.arrays import Floats, Integers
 from kgica_dask.numeric.percentiles import percentiles
+from kgica_dask.numeric.random import batches
+
+Table = Floats | sparse.csr_array
 
 FITTED_ROWS = 8192
 """Principal axes are fitted on at most this many rows, which fix the leading ones well."""
@@ -19,26 +24,40 @@ def rank_logits(values: NDArray[np.floating]) -> NDArray[np.float64]:
     return np.log(share / (1 - share))
 
 
-def principal_scores(x: Floats | sparse.csr_array, most: int, rng: np.random.Generator) -> Floats:
+def principal_scores(x: Table, most: int, rng: np.random.Generator) -> Floats:
     """Centred scores on the leading principal axes, without axes that hold only rounding error."""
-    n_rows, n_columns = x.shape
-    sample = x if n_rows <= FITTED_ROWS else x[np.sort(rng.choice(n_rows, FITTED_ROWS, replace=False))]
-    mean = np.asarray(sample.mean(axis=0, dtype=np.float64), np.float32)
-    if n_columns <= EXACT_COLUMNS:
-        basis = None
-        reduced = (sample.toarray() if sparse.issparse(sample) else sample) - mean
-    else:
-        # Subspace iteration (Halko et al. 2011); the columns are centred inside each product.
-        basis = rng.standard_normal((n_columns, 2 * most), np.float32)
-        for _ in range(3):
-            basis = np.linalg.qr(sample.T @ (sample @ basis - mean @ basis))[0]
-        reduced = sample @ basis - mean @ basis
-    variances, axes = _eigen(reduced.T @ reduced)
-    axes = axes[:, : min(most, len(variances))]
-    axes = axes if basis is None else basis @ axes
-    scores: Floats = x @ axes
+    return principal_scores_by_rows(lambda rows: x[rows], x.shape[0], most, rng)
+
+
+def principal_scores_by_rows(
+    table: Callable[[Integers], Table], n_rows: int, most: int, rng: np.random.Generator, basis: Floats | None = None
+) -> Floats:
+    """The same for a table that is too large to keep: `table` makes the rows that it is asked for.
+
+    With a `basis`, the scores are those of the table's product with it.
+    """
+    fitted = np.arange(n_rows) if n_rows <= FITTED_ROWS else np.sort(rng.choice(n_rows, FITTED_ROWS, replace=False))
+    sample = table(fitted)
+    axes = _principal_axes(sample, most, rng) if basis is None else basis @ _principal_axes(sample @ basis, most, rng)
+    scores = np.empty((n_rows, axes.shape[1]), np.float32)
+    for part in batches(n_rows, FITTED_ROWS):
+        block = sample if len(fitted) == n_rows else table(np.arange(part.start, part.stop))
+        scores[part.start : part.stop] = block @ axes
     scores -= scores.mean(axis=0, dtype=np.float64).astype(np.float32)
     return scores
+
+
+def _principal_axes(sample: Table, most: int, rng: np.random.Generator) -> Floats:
+    mean = np.asarray(sample.mean(axis=0, dtype=np.float64), np.float32)
+    if len(mean) <= EXACT_COLUMNS:
+        centred = (sample.toarray() if sparse.issparse(sample) else sample) - mean
+        return _eigen(centred.T @ centred)[1][:, :most]
+    # Subspace iteration (Halko et al. 2011); the columns are centred inside each product.
+    basis = rng.standard_normal((len(mean), 2 * most), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(sample.T @ (sample @ basis - mean @ basis))[0]
+    reduced = sample @ basis - mean @ basis
+    return basis @ _eigen(reduced.T @ reduced)[1][:, :most]
 
 
 def _eigen(gram: Floats) -> tuple[Floats, Floats]:
@@ -53,14 +72,22 @@ def gaussian_scores(x: Floats, sharpness: float, most: int, rng: np.random.Gener
     The kernel is exp(-sharpness * squared distance / mean squared distance), so the data's unit doesn't matter.
     """
     chosen = rng.choice(len(x), min(LANDMARKS, len(x)), replace=False)
+    landmarks = x[chosen]
     squares = np.einsum("ij,ij->i", x, x)
-    kernel = x @ (2 * x[chosen].T)
-    kernel -= squares[:, None]
-    kernel -= squares[chosen]
-    kernel *= sharpness / max(-float(kernel.mean(dtype=np.float64)), 1e-30)
-    np.exp(np.minimum(kernel, 0, out=kernel), out=kernel)
-    values, vectors = _eigen(kernel[chosen])
-    return principal_scores(kernel @ (vectors / np.sqrt(values)), most, rng)
+    mean_product = x.mean(axis=0, dtype=np.float64) @ landmarks.mean(axis=0, dtype=np.float64)
+    mean_distance = squares.mean(dtype=np.float64) + squares[chosen].mean(dtype=np.float64) - 2 * mean_product
+    scale = sharpness / max(float(mean_distance), 1e-30)
+
+    def kernel(rows: Integers) -> Floats:
+        exponents: Floats = x[rows] @ (2 * landmarks.T)
+        exponents -= squares[rows, None]
+        exponents -= squares[chosen]
+        exponents *= scale
+        np.minimum(exponents, 0, out=exponents)
+        return np.exp(exponents, out=exponents)
+
+    values, vectors = _eigen(kernel(chosen))
+    return principal_scores_by_rows(kernel, len(x), most, rng, basis=vectors / np.sqrt(values))
 
 
 def ridge_features(scores: Floats, freedom: float) -> Floats:
