@@ -17,14 +17,9 @@ from numba.cpython.unsafe import numbers
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# An inlined step needs no entry from Python, and no reference counts on its arrays.
-_INLINED: dict[str, Any] = {
-    "forceinline": True,
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+# Entries from C and from Python take time to compile. No kernel needs the first, and only outer ones the second.
+_OUTER: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = _OUTER | {"no_cpython_wrapper": True}
 
 # Callers leave out an intrinsic's first parameter, which numba's own annotations don't say.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
@@ -42,12 +37,22 @@ def reordered_kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A step of a kernel, compiled into each kernel that calls it."""
-    return cast(F, numba.njit(**_INLINED)(function))
+    """A small step of a kernel, which makes no arrays and so needs no reference counts."""
+    return cast(F, numba.njit(**_INNER, forceinline=True, _nrt=False)(function))
+
+
+def inner(function: F) -> F:
+    """A part of a kernel, which Python cannot call."""
+    return cast(F, numba.njit(**_INNER)(function))
+
+
+def pasted(function: F) -> F:
+    """A part of a kernel that calls other parts. Every level of calls would compile all those below it once more."""
+    return cast(F, numba.njit(**_INNER, inline="always")(function))
 
 
 def _cached(function: F, **options: Any) -> F:
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled: Any = numba.njit(**_OUTER, **options)(function)
     # Numba names its cache files after the function, so other code or another processor gets files of its own.
     name = function.__qualname__
     function.__qualname__ = f"{name}_{_cache_key(function.__module__)}"

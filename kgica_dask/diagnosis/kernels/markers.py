@@ -16,8 +16,10 @@ from kgica_dask.diagnosis.kernels.noise import (
     laboratory_variance,
 )
 from kgica_dask.numeric.arrays import Flags, Floats, Integers
-from kgica_dask.numeric.compiled import kernel
+from kgica_dask.numeric.compiled import inner, kernel
 from kgica_dask.numeric.lanes import WIDTH, fma, load, spread, total
+
+_STEADY_GENES = 5
 
 
 class Screened(NamedTuple):
@@ -47,7 +49,7 @@ def class_moments(values: Floats, labels: Integers, rows: Integers, classes: int
     return moments
 
 
-@kernel
+@inner
 def screen_genes(
     moments: Floats, class_sizes: Integers, barred: Flags, size: int, floor: float, caution: Caution
 ) -> Screened:
@@ -118,7 +120,7 @@ def screen_genes(
     return Screened(scores, steadiness, typical, markers, laboratories)
 
 
-@kernel
+@inner
 def _dot(a: Floats, b: Floats) -> float:
     """In a fixed order. A reordered kernel inside another may round differently once it is loaded from the cache."""
     whole, lanes = len(a) // WIDTH * WIDTH, spread(0)
@@ -130,7 +132,7 @@ def _dot(a: Floats, b: Floats) -> float:
     return found
 
 
-@kernel
+@inner
 def _lower_bound(scores: Floats, direction: np.float32, count: int, barred: Flags) -> np.float32:
     """Zero, or a score that at least `count` genes exceed. It comes from the best of each of 64 sets of genes."""
     best, bound = np.zeros(WIDTH, np.float32), np.float32(0)
@@ -172,17 +174,16 @@ def largest(scores: Floats, sign: float, count: int, barred: Flags) -> Integers:
     return genes[:found]
 
 
-@kernel
+@inner
 def shortlist(scores: Floats, steadiness: Floats, per_end: int, barred: Flags) -> Integers:
     """Genes from both ends of each class's ranking, and a few steady ones to measure the others against."""
     lists = 1 if len(scores) == 2 else len(scores)  # Two classes' rankings mirror each other.
-    genes, count = np.zeros(2 * lists * per_end + 5, np.int64), 0
+    genes, count = np.zeros(2 * lists * per_end + _STEADY_GENES, np.int64), 0
     for end in range(2 * lists + 1):
-        if end < 2 * lists:
-            found = largest(scores[end // 2], 1.0 - 2 * (end % 2), per_end, barred)
-        else:
-            found = largest(steadiness, 1.0, 5, barred)
-        for gene in found:
+        is_last = end == 2 * lists
+        ranked = steadiness if is_last else scores[end // 2]
+        wanted = _STEADY_GENES if is_last else per_end
+        for gene in largest(ranked, 1.0 - 2 * (end % 2), wanted, barred):
             place = 0
             while place < count and genes[place] != gene:
                 place += 1

@@ -8,7 +8,7 @@ from kgica_dask.diagnosis.kernels.markers import Screened, screen_genes, shortli
 from kgica_dask.diagnosis.kernels.noise import Caution, background_variance, laboratory_variance
 from kgica_dask.diagnosis.kernels.patterns import unmixing_weights
 from kgica_dask.numeric.arrays import Doubles, Flags, Floats, Integers
-from kgica_dask.numeric.compiled import kernel
+from kgica_dask.numeric.compiled import inner, pasted
 
 
 class Goal(NamedTuple):
@@ -29,7 +29,7 @@ class Grown(NamedTuple):
     """How many clear markers there were to choose from."""
 
 
-@kernel
+@pasted
 def fit_panel(
     moments: Floats, by_gene: Floats, gram: Doubles, labels: Integers, held: Flags, barred: Flags, goal: Goal
 ) -> Grown:
@@ -62,7 +62,7 @@ def fit_panel(
     return Grown(chosen, kept, covariance, screened.markers)
 
 
-@kernel
+@inner
 def class_patterns(
     by_gene: Floats, labels: Integers, rows: Integers, genes: Integers, weights: Doubles
 ) -> tuple[Doubles, Doubles, Doubles]:
@@ -99,7 +99,7 @@ def class_patterns(
     return patterns, residuals, seen
 
 
-@kernel
+@inner
 def grow_panel(
     patterns: Doubles, residuals: Doubles, seen: Doubles, screened: Screened, goal: Goal
 ) -> tuple[Integers, Doubles]:

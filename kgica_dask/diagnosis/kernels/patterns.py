@@ -6,7 +6,7 @@ Values are float32 on a log scale, over (sample, gene), with NaN where missing.
 import numpy as np
 
 from kgica_dask.numeric.arrays import Doubles, Floats, Integers
-from kgica_dask.numeric.compiled import kernel
+from kgica_dask.numeric.compiled import inlined, kernel
 
 
 def sample_gram(values: Floats) -> Doubles:
@@ -55,7 +55,7 @@ def unmixing_weights(gram: Doubles, labels: Integers, rows: Integers, classes: i
     return weights
 
 
-@kernel
+@inlined
 def _factor(covariance: Doubles, kept: Integers, count: int, lower: Doubles) -> None:
     """Cholesky factor over the kept genes. Its leading blocks serve the smaller panels."""
     for i in range(count):

@@ -7,7 +7,7 @@ import numpy as np
 from kgica_dask.diagnosis.kernels.markers import largest
 from kgica_dask.diagnosis.kernels.patterns import unmixing_weights
 from kgica_dask.numeric.arrays import Doubles, Flags, Floats, Integers
-from kgica_dask.numeric.compiled import kernel
+from kgica_dask.numeric.compiled import inner, kernel
 from kgica_dask.numeric.lanes import WIDTH, fma, load, spread, store, total
 
 
@@ -55,11 +55,13 @@ def search_halves(
         for at in range(len(part)):
             genes[offset + at], is_barred[offset + at] = part[at], barred[part[at]]
 
-    components, training = np.empty((classes, len(genes)), np.float32), _rows(held, held, False)
+    # Numba compiles a function anew for each constant that it is called with, unless the constant has a type.
+    inside, outside, first = np.bool_(True), np.bool_(False), np.intp(0)
+    components, training = np.empty((classes, len(genes)), np.float32), _rows(held, held, outside)
     best = np.zeros(0, np.int64), np.zeros((classes, 0)), 0, -1.0
     for half in halves:
-        weights = unmixing_weights(gram, labels, _rows(held, half, True), classes)
-        _unmix(weights, cohort.core_tiles, components, 0)
+        weights = unmixing_weights(gram, labels, _rows(held, half, inside), classes)
+        _unmix(weights, cohort.core_tiles, components, first)
         _unmix(weights, extra_tiles, components, start)
         chosen = ratio_panel(components, sizes[-1], is_barred)
         patterns = np.empty((classes, len(chosen)))
@@ -68,7 +70,7 @@ def search_halves(
                 patterns[k, place] = components[k, chosen[place]]
             chosen[place] = genes[chosen[place]]
 
-        by_size, step = _accuracy(cohort.values, labels, _rows(held, half, False), chosen, patterns, sizes), 0
+        by_size, step = _accuracy(cohort.values, labels, _rows(held, half, outside), chosen, patterns, sizes), 0
         for size in range(len(sizes)):
             if by_size[size] > by_size[step] and by_size[step] < target:
                 step = size
@@ -115,7 +117,7 @@ def ratio_panel(components: Floats, size: int, barred: Flags) -> Integers:
     return panel[:count]
 
 
-@kernel
+@inner
 def _rows(held: Flags, half: Flags, inside: bool) -> Integers:
     """The samples that are not held, inside or outside a half."""
     rows, count = np.empty(len(held), np.int64), 0
@@ -125,7 +127,7 @@ def _rows(held: Flags, half: Flags, inside: bool) -> Integers:
     return rows[:count]
 
 
-@kernel
+@inner
 def _also_passing(cohort: Filtered, held: Flags) -> tuple[Integers, Floats]:
     """The other genes that fail in held samples alone, and their values as tiles."""
     n_held = few = 0
@@ -149,7 +151,7 @@ def _also_passing(cohort: Filtered, held: Flags) -> tuple[Integers, Floats]:
     return genes[:count], tiles
 
 
-@kernel
+@inner
 def _gram(cohort: Filtered, extra_tiles: Floats, n_extra: int, labels: Integers, held: Flags) -> Doubles:
     """Covariances between the training samples of a class, over the genes that passed the filter."""
     count, samples = len(cohort.core) + n_extra, len(labels)
@@ -169,7 +171,7 @@ def _gram(cohort: Filtered, extra_tiles: Floats, n_extra: int, labels: Integers,
     return gram
 
 
-@kernel
+@inner
 def _unmix(weights: Doubles, tiles: Floats, components: Floats, start: int) -> None:
     """Fill each class's component from column `start`. Most weights are zero."""
     rows, used = np.empty(weights.shape[1], np.uintp), np.empty(weights.shape[1], np.float32)
@@ -185,7 +187,7 @@ def _unmix(weights: Doubles, tiles: Floats, components: Floats, start: int) -> N
             store(components, (k, start + t * WIDTH), lanes)
 
 
-@kernel
+@inner
 def _accuracy(
     values: Floats, labels: Integers, rows: Integers, genes: Integers, patterns: Doubles, sizes: Integers
 ) -> Doubles:
@@ -207,7 +209,7 @@ def _accuracy(
     return right
 
 
-@kernel
+@inner
 def _leave_one_out(
     values: Floats, labels: Integers, classes: int, rows: Integers, gram: Doubles, genes: Integers
 ) -> float:

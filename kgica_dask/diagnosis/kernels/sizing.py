@@ -8,7 +8,7 @@ from kgica_dask.diagnosis.kernels.markers import class_moments
 from kgica_dask.diagnosis.kernels.panels import Goal, Grown, fit_panel
 from kgica_dask.diagnosis.kernels.patterns import pattern_distances
 from kgica_dask.numeric.arrays import Doubles, Flags, Floats, Integers
-from kgica_dask.numeric.compiled import kernel
+from kgica_dask.numeric.compiled import inner, kernel, pasted
 
 
 class Folded(NamedTuple):
@@ -65,8 +65,13 @@ def fit_sized(
     return panel.genes, panel.patterns, panel.covariance, step
 
 
-@kernel
+@pasted
 def _fit(cohort: Folded, held: Flags, barred: Flags, goal: Goal) -> Grown:
+    return fit_panel(_training_moments(cohort, held), cohort.by_gene, cohort.gram, cohort.labels, held, barred, goal)
+
+
+@inner
+def _training_moments(cohort: Folded, held: Flags) -> Floats:
     moments, rows = cohort.moments.copy(), np.empty(len(held), np.int64)
     rest = moments.ravel()
     for fold in range(len(cohort.fold_moments)):
@@ -81,4 +86,4 @@ def _fit(cohort: Folded, held: Flags, barred: Flags, goal: Goal) -> Grown:
                 part = class_moments(cohort.values, cohort.labels, rows[:count], len(moments)).ravel()
             for at in range(len(rest)):
                 rest[at] -= part[at]
-    return fit_panel(moments, cohort.by_gene, cohort.gram, cohort.labels, held, barred, goal)
+    return moments
