@@ -60,6 +60,17 @@ def combine(tiles: Floats, t: int, weights: Floats, i: int) -> Any:
     return lanes
 
 
+@inlined
+def combine_two(tiles: Floats, t: int, weights: Floats, i: int, other: int) -> tuple[Any, Any]:
+    """As `combine` for two rows, which share each load."""
+    first = second = spread(0)
+    for j in range(tiles.shape[1]):
+        genes = load(tiles, (t, j))
+        first = fma(weights[i, j], genes, first)
+        second = fma(weights[other, j], genes, second)
+    return first, second
+
+
 def transform(tiles: Floats, weights: NDArray[np.floating]) -> Floats:
     """Tiles of x @ weights.T."""
     out = aligned(len(tiles), len(weights), WIDTH)

@@ -1,7 +1,7 @@
 """k-means as scikit-learn does it: greedy k-means++ seeds, then Lloyd's iterations to the same tolerance."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kgica_dask.numeric.arrays import Floats
 from kgica_dask.numeric.compiled import inlined, kernel, trailing_zeros
 from kgica_dask.numeric.lanes import WIDTH, differing, fma, if_less, load, spread, store, total
-from kgica_dask.numeric.tiles import aligned, combine, tile
+from kgica_dask.numeric.tiles import aligned, combine, combine_two, tile
 
 MAX_ITERATIONS = 300
 TOLERANCE = 1e-4
@@ -102,10 +102,11 @@ def _lloyd(tiles: Floats, n: int, centres: Floats, tolerance: float, labels: Flo
                 offsets[k] += centres[k, j] * centres[k, j] / 2
         for t in range(len(tiles)):
             least, label = spread(np.inf), spread(0)
-            for k in range(n_clusters):
-                distance = offsets[k] - combine(tiles, t, centres, k)
-                label = if_less(distance, least, k, label)
-                least = if_less(distance, least, distance, least)
+            for k in range(0, n_clusters, 2):
+                other = min(k + 1, n_clusters - 1)
+                first, second = combine_two(tiles, t, centres, k, other)
+                least, label = _nearer(offsets[k] - first, k, least, label)
+                least, label = _nearer(offsets[other] - second, other, least, label)
             moved = differing(label, load(labels, (t,)))
             store(found, (0,), label)
             while moved:
@@ -126,6 +127,11 @@ def _lloyd(tiles: Floats, n: int, centres: Floats, tolerance: float, labels: Flo
                 shift += (centre - centres[k, j]) ** 2
                 centres[k, j] = centre
     return MAX_ITERATIONS
+
+
+@inlined
+def _nearer(distance: Any, k: int, least: Any, label: Any) -> tuple[Any, Any]:
+    return if_less(distance, least, distance, least), if_less(distance, least, k, label)
 
 
 @inlined
