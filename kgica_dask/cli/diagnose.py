@@ -15,15 +15,11 @@ app.add_typer(diagnose, name="diagnose")
 @with_options
 def fit(request: FitRequest, out: Out, run: RunOptions) -> None:
     """Choose a gene panel, and measure it on held-out samples."""
-    from kgica_dask.diagnosis.fit import ANALYSIS
-
-    run_command(ANALYSIS, request, out, run)
+    run_command("diagnose", request, out, run)
 
 
 @diagnose.command()
 @with_options
 def predict(request: PredictRequest, out: Out, run: RunOptions) -> None:
     """Give new samples the class of their nearest pattern. For research use."""
-    from kgica_dask.diagnosis.predict import ANALYSIS
-
-    run_command(ANALYSIS, request, out, run)
+    run_command("predict", request, out, run)

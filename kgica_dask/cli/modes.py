@@ -13,6 +13,4 @@ app = typer.Typer()
 @with_options
 def modes(request: ModesRequest, out: Out, run: RunOptions) -> None:
     """Find a matrix's stable modes, and what each follows and matches. It needs no known genes."""
-    from kgica_dask.modes.find import ANALYSIS
-
-    run_command(ANALYSIS, request, out, run)
+    run_command("modes", request, out, run)

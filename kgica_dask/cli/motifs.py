@@ -29,6 +29,4 @@ def motifs(request: ScanRequest, out: Store, run: RunOptions) -> None:
 @with_options
 def enrich(request: EnrichRequest, out: Out, run: RunOptions) -> None:
     """Find the gene sets, or the promoter motifs, that are enriched in top-ranked or listed genes."""
-    from kgica_dask.motifs.enrich import ANALYSIS
-
-    run_command(ANALYSIS, request, out, run)
+    run_command("enrich", request, out, run)

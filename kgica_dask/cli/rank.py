@@ -13,15 +13,11 @@ app = typer.Typer()
 @with_options
 def rank(request: RankRequest, out: Out, run: RunOptions) -> None:
     """Rank every gene by how well it fits a list of known genes."""
-    from kgica_dask.ranking.rank import ANALYSIS
-
-    run_command(ANALYSIS, request, out, run)
+    run_command("rank", request, out, run)
 
 
 @app.command()
 @with_options
 def screen(request: ScreenRequest, out: Out, run: RunOptions) -> None:
     """Find the gene sets that carry signal in a matrix, and new candidates for each."""
-    from kgica_dask.ranking.screen import ANALYSIS
-
-    run_command(ANALYSIS, request, out, run)
+    run_command("screen", request, out, run)

@@ -1,11 +1,12 @@
 """Running an analysis for a command: the cluster, progress and messages."""
 
+import gc
 import logging
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING
 from kgica_dask.cli.options import RunOptions
 from kgica_dask.errors import InputError
 from kgica_dask.execution.settings import ClusterSettings
+from kgica_dask.settings import Request
 
 if TYPE_CHECKING:
-    from kgica_dask.analysis import Analysis, Asked
+    from kgica_dask.execution.aside import Aside
     from kgica_dask.execution.graph import Execution
 
 log = logging.getLogger("kgica_dask")
@@ -44,14 +46,39 @@ def cluster_settings(scheduler: str, workers: int | None) -> ClusterSettings:
     return ClusterSettings(kind="scheduler", address=scheduler)
 
 
-def run_command(analysis: "Analysis[Asked]", request: "Asked", out: str, run: RunOptions) -> None:
+def run_command(name: str, request: Request, out: str, run: RunOptions) -> None:
     """Run an analysis into its output folder, and print its answer."""
-    from kgica_dask.workflow.folder import run_request
+    with ExitStack() as stack:
+        with _lasting_objects():
+            painter = _start_painter(name, run, stack)
+            from kgica_dask.workflow.folder import run_request
+            from kgica_dask.workflow.registry import find_analysis
 
-    with running(run) as execution:
-        request = replace(request, execution=execution)
-        result = run_request(analysis, request, out, report=run.report, overwrite=run.overwrite)
+            analysis = find_analysis(name)
+        request = replace(request, execution=stack.enter_context(running(run)))
+        result = run_request(analysis, request, out, report=run.report, overwrite=run.overwrite, painter=painter)
     log.info("%s\nResults are in %s", analysis.headline(result), out)
+
+
+def _start_painter(name: str, run: RunOptions, stack: ExitStack) -> "Aside | None":
+    """A process for the report. It imports matplotlib during our own imports, and draws while we make the store."""
+    from kgica_dask.execution.aside import Aside, has_spare_core
+
+    if not run.report or not has_spare_core(run.workers):
+        return None
+    needed = [f"kgica_dask.report.pages.{name}", "matplotlib.backends.backend_svg", "dask.array"]
+    return stack.enter_context(closing(Aside("kgica_dask.report.page:render_report", needed)))
+
+
+@contextmanager
+def _lasting_objects() -> Iterator[None]:
+    """Keep the garbage collector from ever searching what the block makes."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

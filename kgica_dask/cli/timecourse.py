@@ -13,6 +13,4 @@ app = typer.Typer()
 @with_options
 def timecourse(request: TimecourseRequest, out: Out, run: RunOptions) -> None:
     """Find genes that change over time, or differ between groups over time."""
-    from kgica_dask.timecourse.analysis import ANALYSIS
-
-    run_command(ANALYSIS, request, out, run)
+    run_command("timecourse", request, out, run)

@@ -4,7 +4,7 @@ import hashlib
 import re
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,7 +13,12 @@ import numba
 import numba.extending
 from llvmlite import binding
 from numba.core import cgutils as cgutils
+from numba.core import event
 from numba.cpython.unsafe import numbers
+
+from kgica_dask.wording import logger
+
+log = logger(__name__)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,6 +54,32 @@ def inner(function: F) -> F:
 def pasted(function: F) -> F:
     """A part of a kernel that calls other parts. Every level of calls would compile all those below it once more."""
     return cast(F, numba.njit(**_INNER, inline="always")(function))
+
+
+class BeforeCompiling(event.Listener):
+    """Calls `action` once, before numba compiles the first of our kernels that is not in its cache."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._actions = [action]
+
+    def on_start(self, event: Any) -> None:
+        # Numba holds a lock while it compiles, so one thread comes here at a time.
+        if self._actions and event.data["dispatcher"].py_func.__module__.startswith("kgica_dask."):
+            self._actions.pop()()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+    def watching(self) -> AbstractContextManager[Any]:
+        listening: AbstractContextManager[Any] = event.install_listener("numba:compile", self)
+        return listening
+
+
+def _say_why_it_waits() -> None:
+    log.info("Compiling numerical code for this processor. It is kept, so later runs don't wait for this.")
+
+
+event.register("numba:compile", BeforeCompiling(_say_why_it_waits))
 
 
 def _cached(function: F, **options: Any) -> F:

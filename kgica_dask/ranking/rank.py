@@ -30,7 +30,6 @@ from kgica_dask.ranking.result import (
 )
 from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.ranking.shown import describe_profiles
-from kgica_dask.ranking.studies import rank_studies
 from kgica_dask.study.study import Study
 from kgica_dask.study.traits import with_traits
 
@@ -56,6 +55,8 @@ def rank_genes(request: RankRequest) -> xr.Dataset:
 
 def rank(request: RankRequest) -> xr.Dataset:
     if are_several(request.expression):
+        from kgica_dask.ranking.studies import rank_studies  # One study need not load the code for many.
+
         return rank_studies(request)
     graph = Graph(request.execution)
     prepared = prepare_expression(cast(ExpressionSource, request.expression), request, id_map=request.id_map)

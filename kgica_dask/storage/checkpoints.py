@@ -1,6 +1,7 @@
 """Results of finished tasks, kept so that a rerun resumes.
 
-A checkpoint is an .npz file followed by its SHA-256, named by the task's key. Workers write one file for each task.
+A checkpoint is a run of .npy arrays, the first with the others' names, followed by their SHA-256. An .npz would take
+longer to write than many tasks take to run. Workers write one file for each task, named by the task's key.
 A folder that outlives its run is packed into zip files, because clusters limit the number of files.
 """
 
@@ -31,8 +32,9 @@ from kgica_dask.storage.locations import (
 )
 
 FORMAT_VERSION = 1
-_LOOSE, _PACK = ".npz", ".zip"
-_UNFINISHED = re.compile(r".+-[0-9a-f]{32}\.npz\.[0-9a-f]{8}\.partial")
+_LOOSE, _PACK = ".npy", ".zip"
+_LOOSE_OF_RELEASE_1 = ".npz"
+_UNFINISHED = re.compile(r".+-[0-9a-f]{32}\.np[yz]\.[0-9a-f]{8}\.partial")
 _PACK_BYTES = 2**27
 _DAMAGE = (zipfile.BadZipFile, KeyError, OSError, EOFError, RuntimeError, ValueError)
 
@@ -55,13 +57,14 @@ def load(folder: str, key: str, name: str | None = None) -> Arrays | None:
             content = archive.read(key)
     if content is None or not _is_whole(key, content):
         return None
-    with np.load(io.BytesIO(content[:-32])) as arrays:
-        return dict(arrays)
+    buffer = io.BytesIO(content)
+    return {str(name): np.load(buffer) for name in np.load(buffer)}
 
 
 def save(folder: str, key: str, arrays: Arrays) -> None:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
+    for array in (np.array(list(arrays)), *arrays.values()):
+        np.save(buffer, array, allow_pickle=False)
     write_bytes(join(folder, key + _LOOSE), buffer.getvalue() + _checksum(key, buffer.getvalue()))
 
 
@@ -89,9 +92,10 @@ def clear(folder: str) -> None:
     """Delete the tasks' own files. Each one's checksum shows that it is ours and unchanged."""
 
     def is_ours(name: str) -> bool:
-        if not name.endswith(_LOOSE) or os.path.islink(join(folder, name)):
+        key, suffix = os.path.splitext(name)
+        if suffix not in (_LOOSE, _LOOSE_OF_RELEASE_1) or os.path.islink(join(folder, name)):
             return bool(_UNFINISHED.fullmatch(name))
-        return _is_whole(name.removesuffix(_LOOSE), read_bytes(join(folder, name)) or b"")
+        return _is_whole(key, read_bytes(join(folder, name)) or b"")
 
     names = list_names(folder)
     remove_files(folder, list(compress(names, for_each_file(folder, is_ours, names))))

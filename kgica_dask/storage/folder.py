@@ -1,6 +1,6 @@
 """An output folder: which of its files are ours, and putting a result or its report into it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -49,14 +49,15 @@ class ResultPlace:
     place: Place
     owner: str | None
 
-    def publish(self, result: xr.Dataset, tables: Tables, report: str | None) -> None:
+    def publish(self, result: xr.Dataset, tables: Tables, report: Callable[[], str] | None) -> None:
+        """`report` is asked for the page last, so that it can be drawn meanwhile."""
         out = self.place.url
         listing = read_listing(out)
-        store, digest = store_files(result.compute().assign_attrs(tables=list(tables)), "results")
+        store, digest = store_files(result.assign_attrs(tables=list(tables)), "results")
         written = {
             name: json_bytes(each) if isinstance(each, dict) else table_bytes(each) for name, each in tables.items()
         }
-        page = {} if report is None else {REPORT: report.encode()}
+        page = {} if report is None else {REPORT: report().encode()}
         figures = {name: listed for name, listed in listing.items() if name.startswith(f"{FIGURES}/")}
         if figures and read_attributes(join(out, RESULTS)).get("request") != result.attrs["request"]:
             log.warning("%s shows the earlier result. `kgica report` can draw it anew.", redact(join(out, FIGURES)))

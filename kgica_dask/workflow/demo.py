@@ -1,15 +1,19 @@
 """Ranking, motif enrichment and diagnosis on simulated data, where the right answers are known."""
 
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kgica_dask.compendium.build import build
 from kgica_dask.compendium.settings import IndexRequest
 from kgica_dask.errors import InputError
+from kgica_dask.execution.aside import Aside, has_spare_core
 from kgica_dask.execution.graph import Execution
 from kgica_dask.motifs.scan import write_scan
 from kgica_dask.motifs.settings import ScanRequest
+from kgica_dask.numeric.compiled import BeforeCompiling
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
 from kgica_dask.simulate.studies import simulate_studies
@@ -71,25 +75,50 @@ def run_demo(
             "%s", analysis.headline(write_result(analysis, request, out / (folder or name), writer, report=report))
         )
 
-    log.info("== Ranking: 40 genes of a planted module are known. The test list holds the other 80.")
-    analyse("rank", expression=data / "expression.tsv", known=data / "known.txt", test=data / "hidden.txt")
-    log.info("\n== Motifs: the module's promoters carry the motif PLANTED.")
-    store = out / "motifs.zarr"
-    write_scan(ScanRequest(data / "promoters.fa", data / "motifs.jaspar", execution=execution), store, writer)
-    analyse("enrich", genes=out / "rank", motifs=store)
-    log.info("\n== Several studies: a module varies in four of six. An index of them answers any list.")
-    build(IndexRequest(data / "studies", seed=seed, execution=execution), index, owner=_OWNER, overwrite=overwrite)
-    analyse(
-        "rank",
-        "studies",
-        expression=index,
-        known=data / "studies_known.txt",
-        test=data / "studies_hidden.txt",
-    )
+    with _compiling_diagnosis_aside(execution):
+        log.info("== Ranking: 40 genes of a planted module are known. The test list holds the other 80.")
+        analyse("rank", expression=data / "expression.tsv", known=data / "known.txt", test=data / "hidden.txt")
+        log.info("\n== Motifs: the module's promoters carry the motif PLANTED.")
+        store = out / "motifs.zarr"
+        write_scan(ScanRequest(data / "promoters.fa", data / "motifs.jaspar", execution=execution), store, writer)
+        analyse("enrich", genes=out / "rank", motifs=store)
+        log.info("\n== Several studies: a module varies in four of six. An index of them answers any list.")
+        build(IndexRequest(data / "studies", seed=seed, execution=execution), index, owner=_OWNER, overwrite=overwrite)
+        analyse(
+            "rank",
+            "studies",
+            expression=index,
+            known=data / "studies_known.txt",
+            test=data / "studies_hidden.txt",
+        )
     log.info("\n== Diagnosis: the genes in markers.txt differ between normal and tumour samples.")
     analyse("diagnose", expression=data / "tumours.tsv", labels=data / "labels.tsv")
     places = [out / name / ("report.html" if report else "") for name in ("rank", "enrich", "studies", "diagnose")]
     log.info("\n%s\n  %s", "Open the reports:" if report else "Results are in:", "\n  ".join(map(str, places)))
+
+
+@contextmanager
+def _compiling_diagnosis_aside(execution: Execution | None) -> Iterator[None]:
+    """If the block has to compile, a second process meanwhile compiles the kernels of diagnosis, which take as long."""
+    started: list[Aside] = []
+
+    def start() -> None:
+        if has_spare_core(execution and execution.workers):
+            started.append(stack.enter_context(closing(Aside(f"{__name__}:compile_diagnosis"))))
+            started[0].call()
+
+    with ExitStack() as stack, BeforeCompiling(start).watching():
+        yield
+        for aside in started:
+            aside.answer()
+
+
+def compile_diagnosis() -> None:
+    """A small fit leaves its kernels in numba's cache."""
+    tumours = simulate_tumours(seed=0)
+    analysis = find_analysis("diagnose")
+    settings = {"repeats": 1, "permutations": 1, "execution": Execution(workers=1)}
+    analysis.run(analysis.request.parse({"expression": tumours.expression, "labels": tumours.labels, **settings}))
 
 
 def _place_inputs(folder: Path, seed: int, overwrite: bool) -> None:

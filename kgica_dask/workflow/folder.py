@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import xarray as xr
 
 from kgica_dask.analysis import Analysis, Asked
 from kgica_dask.errors import InputError
+from kgica_dask.execution.aside import Aside
 from kgica_dask.execution.graph import Execution
 from kgica_dask.storage import checkpoints
 from kgica_dask.storage.claim import Writer
@@ -90,31 +92,52 @@ def save_result(
 
 
 def run_request(
-    analysis: Analysis[Asked], request: Asked, out: Location, *, report: bool, overwrite: bool
+    analysis: Analysis[Asked],
+    request: Asked,
+    out: Location,
+    *,
+    report: bool,
+    overwrite: bool,
+    painter: Aside | None = None,
 ) -> xr.Dataset:
-    result = write_result(analysis, request, out, Writer(overwrite), report=report)
+    result = write_result(analysis, request, out, Writer(overwrite), report=report, painter=painter)
     if request.execution and request.execution.checkpoints:
         checkpoints.pack(absolute(request.execution.checkpoints))
     return result
 
 
 def write_result(
-    analysis: Analysis[Asked], request: Asked, out: Location, writer: Writer, *, report: bool
+    analysis: Analysis[Asked],
+    request: Asked,
+    out: Location,
+    writer: Writer,
+    *,
+    report: bool,
+    painter: Aside | None = None,
 ) -> xr.Dataset:
+    """`painter` is a process that waits to render the report."""
     # Taken first, so that an input that changes during the run doesn't pass for the one that was read.
     record = provenance(analysis.name, request)
     execution = request.execution or Execution()
     with claimed_result(out, record, analysis.request, writer, report=report) as folder:
         resumable = replace(execution, checkpoints=execution.checkpoints or folder.place.checkpoints)
         result = analysis.compute(replace(request, execution=resumable)).assign_attrs(record)
-        _publish(folder, analysis, result, report)
+        _publish(folder, analysis, result, report, painter)
     return result
 
 
-def _publish(folder: ResultPlace, analysis: Analysis[Any], result: xr.Dataset, report: bool) -> None:
-    page = None
-    if report:
-        from kgica_dask.report.page import render_report  # Matplotlib is slow to import.
+def _publish(
+    folder: ResultPlace, analysis: Analysis[Any], result: xr.Dataset, report: bool, painter: Aside | None = None
+) -> None:
+    result = result.compute()
+    if painter:
+        painter.call(result)
+    folder.publish(result, analysis.files(result), partial(_page, result, painter) if report else None)
 
-        page = render_report(result)
-    folder.publish(result, analysis.files(result), page)
+
+def _page(result: xr.Dataset, painter: Aside | None) -> str:
+    if painter and (painted := painter.answer()):
+        return str(painted)
+    from kgica_dask.report.page import render_report  # Matplotlib is slow to import.
+
+    return render_report(result)

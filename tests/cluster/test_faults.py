@@ -62,7 +62,7 @@ def case(request, cases):
 
 
 def saved(out):
-    return {path.stem for path in out.glob(".kgica/checkpoints/*.npz")}
+    return {path.stem for path in out.glob(".kgica/checkpoints/*.npy")}
 
 
 def start_and_reach_the_middle(commands, case, out, *options):
@@ -175,7 +175,7 @@ def test_deleted_or_truncated_chunk(commands, case, tmp_path, damage):
     run.process.kill()
     run.finish(-signal.SIGKILL)
     victim, *whole = sorted(saved(out))
-    damage(out / f".kgica/checkpoints/{victim}.npz")
+    damage(out / f".kgica/checkpoints/{victim}.npy")
     rerun = commands.start(*case.arguments, "--out", out)
     rerun.finish()
     assert rerun.computed == case.tasks - set(whole)

@@ -34,7 +34,7 @@ def publish(out, version):
     about = {"analysis": "a", "request": version, "notes": [], "settings": {}, "inputs": {}, "versions": {}}
     result = xr.Dataset({"both": ord(version[0]), version: 1}, attrs=about | {"summary": {}})
     with claimed_result(out, about, Request, Writer(overwrite=True), report=True) as folder:
-        folder.publish(result, {"both.json": {"version": version}, f"{version}.json": {}}, version)
+        folder.publish(result, {"both.json": {"version": version}, f"{version}.json": {}}, lambda: version)
 
 
 def whole_version(out):

@@ -104,7 +104,7 @@ NAMES = """
     performance.html figures figures/curve.svg figures/mine.svg zarr.json expression/c.0.0 score/c.9.9 a.zarr/zarr.json
     results.zarr results.zarr/zarr.json results.zarr/mine results.zarr/score/c.7 results.zarr.partial/mine
     ../out.partial/mine ../out.lock.1 .kgica .kgica/mine .kgica/lock.x .kgica/journal.json .kgica/moves.json
-    .kgica/checkpoints/mine.npz .kgica/checkpoints/d/mine.npz mine.npz pack-000000.zip
+    .kgica/checkpoints/mine.npz .kgica/checkpoints/mine.npy .kgica/checkpoints/d/mine.npz mine.npz pack-000000.zip
     rank/d/p/ranking.tsv motifs/m.zarr/mine
 """.split()  # noqa: SIM905
 TEXTS = ["mine", "{}", "[1]", '{"analysis": "rank", "request": 1, "files": {"notes.txt": "0"}, "analyses": {}}'[:-1]]
