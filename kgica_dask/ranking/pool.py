@@ -1,5 +1,6 @@
 """The known genes and their folds, which every method shares."""
 
+from functools import lru_cache
 from typing import TypedDict
 
 import numpy as np
@@ -30,13 +31,18 @@ class Pool(TypedDict):
 
 def make_pool(rows: Integers, groups: Integers, n_folds: int, repeats: int, seed: int) -> Pool:
     distinct, genes = np.unique(groups[rows], return_inverse=True)
-    n_folds = min(n_folds, len(distinct))
     if len(rows) == len(groups):
         raise InputError("Every gene of the matrix is a known gene, so there is nothing to compare them with.")
     background = np.ones(len(groups), np.bool_)
     background[rows] = False
-    folds = np.array([deal(genes, n_folds, stream(seed, "folds", repeat)) for repeat in range(repeats)])
+    folds = gene_folds(len(distinct), n_folds, repeats, seed).take(genes, axis=1)
     return Pool(rows=rows, genes=genes, weights=row_weights(genes), background=background, folds=folds)
+
+
+@lru_cache(maxsize=256)
+def gene_folds(n_genes: int, n_folds: int, repeats: int, seed: int) -> Integers:
+    """As (repeat, gene): the fold in which the gene is held out. With few genes, each is a fold of its own."""
+    return np.array([deal(np.arange(n_genes), n_folds, stream(seed, "folds", repeat)) for repeat in range(repeats)])
 
 
 def count_genes(pool: Pool) -> int:

@@ -24,16 +24,16 @@ from kgica_dask.numeric.arrays import Arrays, Integers, Reals
 from kgica_dask.numeric.pvalues import benjamini_hochberg
 from kgica_dask.numeric.random import batches
 from kgica_dask.ranking.conditions import design_steps
-from kgica_dask.ranking.consensus import gene_scores, held_out_percentiles
-from kgica_dask.ranking.pool import make_pool
+from kgica_dask.ranking.pool import SCORES_PER_STEP
 from kgica_dask.ranking.screen_output import LEVEL, VARIABLES, files, headline
-from kgica_dask.ranking.sequential import rows_of, stopped_p, tally_sets
+from kgica_dask.ranking.sequential import p_values, tally_sets
+from kgica_dask.ranking.set_aucs import held_out_aucs
 from kgica_dask.ranking.settings import ScreenRequest
-from kgica_dask.ranking.significance import Null, null_model
+from kgica_dask.ranking.significance import null_model
 from kgica_dask.ranking.studies import compendium_figures, open_compendium
 from kgica_dask.storage.variables import gene_names
 from kgica_dask.study.kernels.affinity import Pools
-from kgica_dask.study.source import Source
+from kgica_dask.study.source import Scorer, Source
 from kgica_dask.study.study import Study
 from kgica_dask.study.traits import with_traits
 from kgica_dask.wording import logger
@@ -107,7 +107,8 @@ def match_sets(prepared: Expression, sets: Sets, min_size: int) -> tuple[dict[st
     rows = {name: prepared.index.match(names).rows for name, names in sets.items()}
     sizes = {name: len(np.unique(prepared.groups[each])) for name, each in rows.items()}
     n_genes = len(np.unique(prepared.groups))
-    pools = {name: rows[name] for name, size in sizes.items() if min_size <= size < n_genes}
+    # Sets are scored in batches. By name, a set's place in the file cannot even change the rounding.
+    pools = {name: rows[name] for name in sorted(sets) if min_size <= sizes[name] < n_genes}
     reason = f"fewer than {min_size} measured genes (see --min-size), or no gene outside"
     if not pools:
         raise InputError(f"Every set has {reason} it. The largest has {max(sizes.values())} of the {n_genes:,} genes.")
@@ -122,26 +123,25 @@ def score_sets(
     source: Source, pools: dict[str, Integers], names: NDArray[np.object_], request: ScreenRequest
 ) -> xr.Dataset:
     """Each pool's held-out AUC, test and best candidates, which are called by their rows' `names`."""
-    graph, null = source.graph, null_model(source)
-    shared = graph.share(Pools.of(list(pools.values()))._asdict())
+    graph, sets = source.graph, Pools.of(list(pools.values()))
+    shared = graph.share(sets._asdict())
+    sizes = np.array([len(np.unique(source.groups[rows])) for rows in pools.values()])
     parts = batches(len(pools), len(pools) // TASKS + 2)
-    scoring = [
-        graph.task(_score_part, null, shared, part, request.folds, request.repeats, request.candidates, save=True)
-        for part in parts
-    ]
-    testing = tally_sets(graph, null, shared, len(pools), request.permutations, len(parts))
-    scored, tallies = graph.compute((scoring, testing), "Screening")
+    scoring = held_out_aucs(source, sets, sizes, parts, request.folds, request.repeats)
+    choosing = [graph.task(_candidates, source.scorer, shared, part, request.candidates, save=True) for part in parts]
+    testing = tally_sets(graph, null_model(source), shared, sizes, request.permutations, len(parts), request.exact)
+    auc, chosen, tallies = graph.compute((scoring, choosing, testing), "Screening")
 
-    joined = {name: np.concatenate([part[name] for part in scored]) for name in scored[0]}
-    p_value = stopped_p(tallies)
+    candidates = {name: np.concatenate([part[name] for part in chosen]) for name in chosen[0]}
+    p_value = p_values(tallies)
     null_auc = tallies["sum"] / tallies["permutations"]
     null_variance = tallies["squares"] / tallies["permutations"] - null_auc**2
     return VARIABLES.dataset(
         gene_set=list(pools),
-        size=joined["size"],
-        auc=joined["auc"],
-        candidate=np.append(names, "")[joined["candidate"]],
-        candidate_score=joined["candidate_score"],
+        size=sizes,
+        auc=auc,
+        candidate=np.append(names, "")[candidates["rows"]],
+        candidate_score=candidates["scores"],
         p_value=p_value,
         q_value=benjamini_hochberg(p_value),
         tested_auc=tallies["tested_auc"],
@@ -149,6 +149,7 @@ def score_sets(
         null_sd=np.sqrt(np.maximum(null_variance, 0)),
         effect=tallies["tested_auc"] - null_auc,
         permutations=tallies["permutations"],
+        approximated=tallies["reach"] > 0,
     )
 
 
@@ -168,6 +169,7 @@ def finish_screen(
         "n_sets": len(pools),
         "n_significant": len(significant),
         "n_skipped": len(skipped),
+        "n_approximated": np.sum(result["approximated"].values),
         "top_sets": significant[:10],
         "n_responding": None if effects is None else np.sum(result["contrast_q"].values < LEVEL),
     }
@@ -195,28 +197,27 @@ def _responses(effects: xr.Dataset, pools: dict[str, Integers]) -> xr.Dataset:
     )
 
 
-def _score_part(null: Null, sets: Arrays, part: range, folds: int, repeats: int, n_candidates: int) -> Arrays:
-    groups, records = null.affinity.groups, []
-    for place in part:
-        rows = rows_of(sets, place)
-        size = len(np.unique(groups[rows]))
-        pool = make_pool(rows, groups, min(folds, size), repeats, null.seed)
-        auc = held_out_percentiles(null.affinity, pool).mean(axis=0) @ pool["weights"]
-        score = gene_scores(null.affinity, pool)
-        left = np.where(np.isin(groups, groups[rows]), -np.inf, score)
-        best = _best_genes(left, groups, n_candidates)
-        found = np.where(best < 0, np.nan, score[best])
-        records.append({"size": size, "auc": auc, "candidate": best, "candidate_score": found})
-    return {name: np.array([record[name] for record in records]) for name in records[0]}
+def _candidates(scorer: Scorer, sets: Arrays, part: range, count: int) -> Arrays:
+    """As (set, top): the `rows` of the best genes outside each set, and their `scores`."""
+    groups, pools = scorer.groups, [Pools(**sets).rows_of(place) for place in part]
+    most_probes = np.bincount(groups).max()
+    rows, scores = [], []
+    for step in batches(len(pools), max(1, SCORES_PER_STEP // len(groups))):
+        scored = scorer.score(Pools.of(pools[step.start : step.stop]))
+        for score in np.where(scored.inside, -np.inf, scored.targets):
+            best = _best_genes(score, groups, count, most_probes)
+            rows.append(best)
+            scores.append(np.where(best < 0, np.nan, score[best]))
+    return {"rows": np.array(rows), "scores": np.array(scores)}
 
 
-def _best_genes(scores: Reals, groups: Integers, count: int) -> Integers:
+def _best_genes(scores: Reals, groups: Integers, count: int, most_probes: int) -> Integers:
     """The best row of each of the best genes; -1 once they run out."""
-    enough = min(count * np.bincount(groups).max(), len(scores))
+    enough = min(count * most_probes, len(scores))
     rows = np.flatnonzero((scores >= np.partition(scores, -enough)[-enough]) & np.isfinite(scores))
     rows = rows[np.argsort(-scores[rows], kind="stable")]
     rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])][:count]
-    return np.pad(rows, (0, count - len(rows)), constant_values=-1)
+    return np.append(rows, np.full(count - len(rows), -1))
 
 
 ANALYSIS = Analysis("screen", ScreenRequest, screen, files, headline)

@@ -19,7 +19,8 @@ _DECLARED = {
     "null_auc": ("gene_set", "Mean of that statistic over the random pools."),
     "null_sd": ("gene_set", "Its standard deviation over them."),
     "effect": ("gene_set", "The set's statistic less that mean. It orders sets with the same p-value."),
-    "permutations": ("gene_set", "Random pools that the p-value rests on."),
+    "permutations": ("gene_set", "Random pools drawn for the set."),
+    "approximated": ("gene_set", "Whether the p-value also rests on the random pools of other sets of like size."),
     "candidate": ("gene_set top", "The best genes outside the set, best first."),
     "candidate_score": ("gene_set top", "Their scores."),
     "follows": ("gene_set", "The sample annotation that explains the set's genes best, if any does beyond chance."),
@@ -34,7 +35,8 @@ _DECLARED = {
 VARIABLES = Variables(_DECLARED)
 
 _COLUMNS = ["gene_set", "size", "auc", "p_value", "q_value", "null_auc", "permutations", "listed"]
-_FURTHER = ["effect", "follows", "follows_share", "log_fold_change", "n_up", "n_down", "contrast_p", "contrast_q"]
+_OF_CONTRAST = ["log_fold_change", "n_up", "n_down", "contrast_p", "contrast_q"]
+_FURTHER = ["effect", "follows", "follows_share", *_OF_CONTRAST, "approximated"]
 
 
 def gene_set_table(result: xr.Dataset) -> pd.DataFrame:

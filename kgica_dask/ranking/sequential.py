@@ -4,9 +4,11 @@ import numpy as np
 from dask.delayed import Delayed
 
 from kgica_dask.execution.graph import Graph
-from kgica_dask.numeric.arrays import Arrays, Doubles, Integers
+from kgica_dask.numeric.arrays import Arrays, Doubles, Flags, Integers
 from kgica_dask.numeric.pvalues import resampling_p
+from kgica_dask.ranking.shared_draws import bands_of, reach_of, shared_p
 from kgica_dask.ranking.significance import BATCH, Null, as_high, null_aucs, tested_auc
+from kgica_dask.study.kernels.affinity import Pools
 
 ENOUGH = 20
 """A set's draws stop once this many did as well as it did (Besag and Clifford 1991)."""
@@ -24,56 +26,102 @@ _TALLY = np.dtype(
         ("hits", np.int64),
         ("sum", np.float64),
         ("squares", np.float64),
+        ("wanted", np.int64),  # The draws that the p-value is to be worth. It is the same for all sets.
+        ("reach", np.int64),  # The draws that shared ones can stand in for; 0 if the set has only its own.
+        ("shared_p", np.float64),
     ]
 )
 
 
-def tally_sets(graph: Graph, null: Delayed, sets: Delayed, n_sets: int, permutations: int, tasks: int) -> Delayed:
+def tally_sets(
+    graph: Graph, null: Delayed, sets: Delayed, sizes: Integers, permutations: int, tasks: int, exact: bool
+) -> Delayed:
     """A node with each set's statistic and the tally of its random pools. `sets` holds `rows` and `starts`."""
-    tallies = graph.task(np.zeros, n_sets, _TALLY.descr)
-    most: int | Delayed = permutations
-    for number in range(1 + LATER_ROUNDS):
-        shares = tasks if number < 2 else min(tasks, LATE_TASKS)
-        drawn = [graph.task(_draw, null, sets, tallies, most, share, shares, save=True) for share in range(shares)]
-        tallies = graph.task(_updated, tallies, drawn)
-        most = graph.task(draws_needed, tallies)
+
+    def draw(tallies: Delayed, shares: int) -> list[Delayed]:
+        return [graph.task(_draw, null, sets, tallies, share, shares, save=True) for share in range(shares)]
+
+    bands = graph.share(bands_of(sizes))
+    tallies = graph.task(_blank, bands, permutations, exact)
+    tallies = graph.task(_with_shared_p, tallies, draw(tallies, tasks), bands)
+    for number in range(LATER_ROUNDS):
+        tallies = graph.task(_wanting_more, tallies)
+        tallies = graph.task(_updated, tallies, draw(tallies, min(tasks, LATE_TASKS) if number else tasks))
     return tallies
 
 
-def rows_of(sets: Arrays, place: int) -> Integers:
-    return sets["rows"][sets["starts"][place] : sets["starts"][place + 1]]
-
-
-def stopped_p(tallies: np.ndarray) -> Doubles:
+def p_values(tallies: np.ndarray) -> Doubles:
     hits, draws = tallies["hits"], tallies["permutations"]
-    return np.where(hits == ENOUGH, hits / draws, resampling_p(hits, draws))
+    own = np.where(hits == ENOUGH, hits / draws, resampling_p(hits, draws))
+    # Shared draws give no less than the set's own would, had none of those still to come done as well.
+    least = resampling_p(hits, np.minimum(tallies["wanted"], tallies["reach"]))
+    return np.where(tallies["reach"] > 0, np.maximum(tallies["shared_p"], least), own)
 
 
-def draws_needed(tallies: np.ndarray) -> int:
+def _blank(bands: Integers, permutations: int, exact: bool) -> np.ndarray:
+    tallies = np.zeros(len(bands), _TALLY)
+    tallies["wanted"] = permutations
+    if permutations > BATCH and not exact:
+        reach = reach_of(bands, BATCH)
+        tallies["reach"] = np.where(reach >= permutations, reach, 0)
+    return tallies
+
+
+def _with_shared_p(blank: np.ndarray, drawn: list[Arrays], bands: Integers) -> np.ndarray:
+    """The tallies after the first round, in which each set that shares its draws has made one batch."""
+    tallies, batch = _updated(blank, drawn), np.empty((len(blank), BATCH))
+    sharing = tallies["reach"] > 0
+    for part in drawn:
+        batch[part["places"][sharing[part["places"]]]] = part["shared"]
+    for band in np.unique(bands[sharing]):
+        peers = bands == band
+        tallies["shared_p"][peers] = shared_p(tallies["tested_auc"][peers], batch[peers])
+    tallies["reach"][tallies["hits"] == ENOUGH] = 0
+    return tallies
+
+
+def _wanting_more(tallies: np.ndarray) -> np.ndarray:
     """If k of n sets beat all B of their random pools, their q-value is n / (k (B + 1))."""
-    unbeaten = max(np.sum(tallies["hits"] == 0), 1)
-    return int(len(tallies) / (unbeaten * SMALLEST_Q))
+    tallies = tallies.copy()
+    unbeaten = max(np.sum(_is_unbeaten(tallies)), 1)
+    tallies["wanted"] = np.maximum(tallies["wanted"], int(len(tallies) / (unbeaten * SMALLEST_Q)))
+    # Where shared draws don't reach that far, the promising sets go on with their own.
+    tallies["reach"][(tallies["hits"] == 0) & (tallies["reach"] < tallies["wanted"])] = 0
+    return tallies
 
 
-def _draw(null: Null, sets: Arrays, tallies: np.ndarray, most: int, share: int, shares: int) -> Arrays:
-    """Go on drawing for a share of the open sets, until ENOUGH random pools did as well or there are `most`."""
-    places = np.flatnonzero((tallies["hits"] < ENOUGH) & (tallies["permutations"] < most))[share::shares]
-    own = tallies[places]
-    for place, tally in zip(places, own, strict=True):
-        rows = rows_of(sets, place)
+def _is_unbeaten(tallies: np.ndarray) -> Flags:
+    unbeaten: Flags = p_values(tallies) <= resampling_p(0, tallies["wanted"])
+    return unbeaten
+
+
+def _draw(null: Null, sets: Arrays, tallies: np.ndarray, share: int, shares: int) -> Arrays:
+    """Go on drawing for a share of the open sets, until ENOUGH random pools did as well or no more are wanted."""
+    limits = np.where(tallies["reach"] > 0, BATCH, tallies["wanted"])
+    places = np.flatnonzero((tallies["hits"] < ENOUGH) & (tallies["permutations"] < limits))[share::shares]
+    own, shared = tallies[places], []
+    for place, tally, most in zip(places, own, limits[places], strict=True):
+        rows = Pools(**sets).rows_of(place)
         if not tally["permutations"]:
             tally["tested_auc"] = tested_auc(null, rows)
         while tally["hits"] < ENOUGH and tally["permutations"] < most:
-            _add_draws(tally, null, rows, most)
-    return {"places": places, "tallies": own}
+            aucs = _next_draws(tally, null, rows, most)
+            _count(tally, aucs)
+            if tally["reach"]:
+                shared.append(aucs)
+    return {"places": places, "tallies": own, "shared": np.reshape(shared, (-1, BATCH))}
 
 
-def _add_draws(tally: np.void, null: Null, rows: Integers, most: int) -> None:
+def _next_draws(tally: np.void, null: Null, rows: Integers, most: int) -> Doubles:
     done = int(tally["permutations"])
     start = done - done % BATCH
     # Steps grow with the draws that are likely still to come, so little is drawn in vain.
     step = min(BATCH * (1 + done // (4 * BATCH * (1 + int(tally["hits"])))), LONGEST_STEP)
-    aucs = null_aucs(null, rows, range(start, min(start + step, most)))[done - start :]
+    return null_aucs(null, rows, range(start, min(start + step, most)))[done - start :]
+
+
+def _count(tally: np.void, aucs: Doubles) -> None:
+    """Add random pools to a tally, up to the one that makes ENOUGH."""
     hits = tally["hits"] + np.cumsum(as_high(tally["tested_auc"], aucs))
     aucs = aucs[: np.searchsorted(hits, ENOUGH) + 1]
     tally["hits"] = hits[len(aucs) - 1]

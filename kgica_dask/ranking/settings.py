@@ -89,6 +89,7 @@ class ScreenRequest(DecompositionSettings, DesignSettings, Request):
         ),
     ] = 999
     candidates: Annotated[int, Meta(ge=1, le=1000, description="Top new candidates to list for each set.")] = 10
+    exact: Annotated[bool, Meta(description="Test each set by its own random pools alone, which is slower.")] = False
 
     def inputs(self) -> dict[str, Any]:
         return super().inputs() | named_files(self.expression)

@@ -45,8 +45,10 @@ def weigh_studies(
     queries = np.zeros((n_pools, len(places), FEATURES), np.float32)
     members, member_lengths = np.zeros(len(genes)), np.zeros(len(genes))
     to_others = np.empty(len(genes), np.float32)
+    squares = np.empty(FEATURES, np.float32)
     for study in range(len(places)):
-        squares = steps[study] * steps[study]
+        for k in range(FEATURES):
+            squares[k] = steps[study, k] * steps[study, k]
         for pool in range(n_pools):
             total, n_measured, pair_sum = queries[pool, study], 0, 0.0
             for i in range(starts[pool], starts[pool + 1]):
@@ -71,11 +73,16 @@ def weigh_studies(
                 member_lengths[i] += without
             weights[pool, study] = np.sqrt(_squared_weight(reliability[study], pair_sum, n_measured))
     for pool in range(n_pools):
-        weights[pool] /= np.sqrt(np.sum(weights[pool] * weights[pool]))
+        squared_length = np.float32(0)
         for study in range(len(places)):
+            squared_length += weights[pool, study] * weights[pool, study]
+        for study in range(len(places)):
+            weights[pool, study] /= np.sqrt(squared_length)
             for k in range(FEATURES):
                 queries[pool, study, k] *= weights[pool, study] * steps[study, k] * steps[study, k]
-    return weights, queries, (members / np.sqrt(member_lengths)).astype(np.float32)
+    for i in range(len(genes)):
+        to_others[i] = members[i] / np.sqrt(member_lengths[i])
+    return weights, queries, to_others
 
 
 @reordered_kernel
@@ -122,11 +129,14 @@ def two_steps(
     targets, members = np.zeros((len(starts) - 1, n_targets), np.float32), np.zeros(len(genes), np.float32)
     halfway = np.empty(len(link_starts) - 1, np.float32)
     for pool in range(len(targets)):
-        halfway[:] = 0
-        for gene in genes[starts[pool] : starts[pool + 1]]:
-            for link in range(link_starts[gene], link_starts[gene + 1]):
+        for gene in range(len(halfway)):
+            halfway[gene] = 0
+        for i in range(starts[pool], starts[pool + 1]):
+            for link in range(link_starts[genes[i]], link_starts[genes[i] + 1]):
                 halfway[link_genes[link]] += link_values[link]
-        for gene in np.flatnonzero(halfway):
+        for gene in range(len(halfway)):
+            if halfway[gene] == 0:
+                continue
             for last in range(np.uintp(last_starts[gene]), np.uintp(last_starts[gene + 1])):
                 targets[pool, np.uint32(last_targets[last])] += halfway[gene] * last_values[last]
         for i in range(starts[pool], starts[pool + 1]):

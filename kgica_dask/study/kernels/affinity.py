@@ -43,6 +43,9 @@ class Pools(NamedTuple):
     def of(cls, pools: Sequence[Integers]) -> "Pools":
         return cls(np.cumsum([0, *map(len, pools)], dtype=np.intp), np.concatenate(pools, dtype=np.intp))
 
+    def rows_of(self, pool: int) -> Integers:
+        return self.rows[self.starts[pool] : self.starts[pool + 1]]
+
 
 class Sample(NamedTuple):
     """Some rows, with their features gathered once."""
@@ -63,18 +66,51 @@ class PoolScores(NamedTuple):
 
 
 def score_pools(affinity: Affinity, pools: Pools, sample: Sample | None = None) -> PoolScores:
-    """Score all rows, or a sample of them, for each pool."""
-    targets, features = sample or Sample(np.arange(len(affinity.features)), affinity.features)
-    shared = [_read_only(array) for array in affinity]
+    """Score all rows, or a sample of distinct rows, for each pool."""
+    targets, target_features = sample or Sample(np.arange(len(affinity.features)), affinity.features)
+    features, groups = _read_only(affinity.features), _read_only(affinity.groups)
     starts, rows = np.array(pools.starts), np.array(pools.rows)
-    weights, members = np.empty(len(rows), np.float32), np.empty(len(rows), np.float32)
-    sums = np.zeros((len(starts) - 1, features.shape[1]), np.float32)
-    _sum_features(shared[0], shared[4], starts, rows, weights, sums)
+    n_pools = len(starts) - 1
+
+    weights, members = np.empty((2, len(rows)), np.float32)
+    sums = np.zeros((n_pools, features.shape[1]), np.float32)
+    _sum_features(features, groups, starts, rows, weights, sums, members)
     # An array from another process may be misaligned, and NumPy would then sum in another order.
-    scores = sums @ np.require(features, requirements="A").T
-    result = PoolScores(scores, np.empty(scores.shape, np.bool_), members, weights)
-    _add_links(*shared, starts, rows, sums, np.array(targets), *result)  # type: ignore[call-arg]
+    scores = sums @ np.require(target_features, requirements="A").T
+
+    result = PoolScores(scores, np.zeros(scores.shape, np.bool_), members, weights)
+    _add_links(*_local_affinity(affinity, targets, rows), starts, *result)
     return result
+
+
+class _Local(NamedTuple):
+    """The part of an Affinity that one call needs. Its rows are numbered anew, with the targets first."""
+
+    link_starts: Integers
+    link_rows: NDArray[np.int32]
+    link_values: Floats
+    groups: Integers
+    offsets: Floats
+    members: Integers
+    """The new number of each entry of Pools.rows."""
+
+
+def _local_affinity(affinity: Affinity, targets: Integers, members: Integers) -> _Local:
+    """Random pools hold the same rows again and again, and most of their links lead to no row that is scored."""
+    is_member = np.zeros(len(affinity.groups), np.bool_)
+    is_member[members] = True
+    is_further = is_member.copy()
+    is_further[targets] = False
+    rows = np.concatenate([targets, np.flatnonzero(is_further)])
+    renumbered = np.full(len(affinity.groups), -1, np.int32)
+    renumbered[rows] = np.arange(len(rows))
+
+    firsts = affinity.link_starts[rows]
+    lasts = np.where(is_member[rows], affinity.link_starts[rows + 1], firsts)
+    room = (lasts - firsts).sum()
+    links = np.zeros(len(rows) + 1, np.intp), np.empty(room, np.int32), np.empty(room, np.float32)
+    _keep_links(firsts, lasts, _read_only(affinity.link_rows), _read_only(affinity.link_values), renumbered, *links)
+    return _Local(*links, affinity.groups[rows], affinity.offsets[rows], renumbered[members].astype(np.intp))
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -85,10 +121,33 @@ def _read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 
 @kernel
-def _sum_features(
-    features: Floats, groups: Integers, starts: Integers, rows: Integers, weights: Floats, sums: Floats
+def _keep_links(
+    firsts: Integers,
+    lasts: Integers,
+    link_rows: NDArray[np.int32],
+    link_values: Floats,
+    renumbered: NDArray[np.int32],
+    kept_starts: Integers,
+    kept_rows: NDArray[np.int32],
+    kept_values: Floats,
 ) -> None:
-    counts = np.zeros(len(groups), np.int32)
+    n_kept = 0
+    for row in range(len(firsts)):
+        for link in range(np.uintp(firsts[row]), np.uintp(lasts[row])):
+            # To write a link and then overwrite it is quicker than to branch.
+            target = renumbered[np.uint32(link_rows[link])]
+            kept_rows[np.uintp(n_kept)] = target
+            kept_values[np.uintp(n_kept)] = link_values[link]
+            n_kept += target >= 0
+        kept_starts[row + 1] = n_kept
+
+
+@reordered_kernel
+def _sum_features(
+    features: Floats, groups: Integers, starts: Integers, rows: Integers, weights: Floats, sums: Floats, members: Floats
+) -> None:
+    """Fills `weights`, each pool's `sums`, and `members` with each entry's product with its pool's sum."""
+    counts = np.zeros(len(groups), np.intp)
     for pool in range(len(sums)):
         for i in range(starts[pool], starts[pool + 1]):
             counts[groups[rows[i]]] += 1
@@ -98,48 +157,62 @@ def _sum_features(
             for j in range(features.shape[1]):
                 sums[pool, j] += weight * features[row, j]
         for i in range(starts[pool], starts[pool + 1]):
-            counts[groups[rows[i]]] = 0
+            product, row = np.float32(0), np.uintp(rows[i])
+            for j in range(features.shape[1]):
+                product += features[row, j] * sums[pool, j]
+            members[i] = product
+            counts[groups[row]] = 0
 
 
-@reordered_kernel
+@kernel
 def _add_links(
-    features: Floats,
     link_starts: Integers,
     link_rows: NDArray[np.int32],
     link_values: Floats,
     groups: Integers,
     offsets: Floats,
-    starts: Integers,
     rows: Integers,
-    sums: Floats,
-    targets: Integers,
+    starts: Integers,
     scores: Floats,
     inside: NDArray[np.bool_],
     members: Floats,
     weights: Floats,
 ) -> None:
-    linked, last_pool = np.empty(len(groups), np.float32), np.zeros(len(groups), np.int32)
-    for pool in range(len(sums)):
-        for row in range(len(linked)):
-            linked[row] = 0
+    """Turns the products in `scores` and `members` into mean affinities, and fills `inside`."""
+    n_targets = scores.shape[1]
+    # The targets of each gene form a chain. Places are counted from one, so that zero ends it.
+    n_groups = 0
+    for row in range(len(groups)):
+        if groups[row] >= n_groups:
+            n_groups = groups[row] + 1
+    first_target, next_target = np.zeros(n_groups, np.intp), np.zeros(n_targets, np.intp)
+    for t in range(n_targets):
+        next_target[t] = first_target[groups[t]]
+        first_target[groups[t]] = t + 1
+
+    linked, last_pool = np.zeros(len(groups), np.float32), np.zeros(n_groups, np.intp)
+    for pool in range(len(scores)):
         n_genes = 0
         for i in range(starts[pool], starts[pool + 1]):
-            n_genes += last_pool[groups[rows[i]]] != pool + 1
-            last_pool[groups[rows[i]]] = pool + 1
+            gene = groups[rows[i]]
+            n_genes += last_pool[gene] != pool + 1
+            last_pool[gene] = pool + 1
+            linked[rows[i]] = 0
+            place = first_target[gene]
+            while place:
+                inside[pool, place - 1] = True
+                place = next_target[place - 1]
+        for i in range(starts[pool], starts[pool + 1]):
             weight = weights[i]
             for link in range(np.uintp(link_starts[rows[i]]), np.uintp(link_starts[rows[i] + 1])):
                 linked[np.uint32(link_rows[link])] += weight * link_values[link]
-        of_all, of_others = np.float32(1 / max(n_genes, 1)), np.float32(1 / max(n_genes - 1, 1))
-        for t in range(len(targets)):
-            target = np.uintp(targets[t])
-            own = inside[pool, t] = last_pool[np.uintp(groups[target])] == pool + 1
-            scores[pool, t] = (scores[pool, t] + linked[target]) * (of_others if own else of_all) + offsets[target]
+        of_all = np.float32(1 / n_genes if n_genes > 1 else 1)
+        of_others = np.float32(1 / (n_genes - 1) if n_genes > 1 else 1)
         for i in range(starts[pool], starts[pool + 1]):
-            member = np.uintp(rows[i])
-            value = linked[member]
-            for j in range(features.shape[1]):
-                value += features[member, j] * sums[pool, j]
-            members[i] = value * of_others + offsets[member]
+            members[i] = (members[i] + linked[rows[i]]) * of_others + offsets[rows[i]]
+        for t in range(n_targets):
+            scores[pool, t] = (scores[pool, t] + linked[t]) * (of_others if inside[pool, t] else of_all) + offsets[t]
+            linked[t] = 0
 
 
 def leave_one_out_aucs(pools: Pools, scores: PoolScores) -> NDArray[np.float64]:
@@ -162,12 +235,13 @@ def _aucs(
     for pool in range(len(out)):
         n_outside = 0
         for t in range(scores.shape[1]):
-            outside[np.uintp(n_outside)] = scores[pool, t]
+            score = scores[pool, t]
+            outside[t] = np.float32(np.inf) if inside[pool, t] else score
             n_outside += not inside[pool, t]
         wins = n_genes = 0.0
         for i in range(starts[pool], starts[pool + 1]):
             score, halves = members[i], np.int32(0)
-            for t in range(n_outside):
+            for t in range(len(outside)):
                 halves = np.int32(halves + np.int32(outside[t] < score) + np.int32(outside[t] <= score))
             wins += weights[i] * halves / 2
             n_genes += weights[i]
