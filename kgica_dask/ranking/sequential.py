@@ -7,7 +7,7 @@ from kgica_dask.execution.graph import Graph
 from kgica_dask.numeric.arrays import Arrays, Doubles, Flags, Integers
 from kgica_dask.numeric.pvalues import resampling_p
 from kgica_dask.ranking.shared_draws import bands_of, reach_of, shared_p
-from kgica_dask.ranking.significance import BATCH, Null, as_high, null_aucs, tested_auc
+from kgica_dask.ranking.significance import BATCH, Null, as_high, null_aucs, tested_aucs
 from kgica_dask.study.kernels.affinity import Pools
 
 ENOUGH = 20
@@ -16,6 +16,8 @@ SMALLEST_Q = 0.01
 """Draws go on until the best sets could reach this q-value."""
 LATER_ROUNDS = 4
 """Some null sets beat all their draws by luck, and make it seem that fewer are needed. A round ends 99 in 100."""
+LEAST_OF_OWN = 0.25
+"""A shared p-value is at least this part of what the set's own draws show, in case its null has an odd shape."""
 LATE_TASKS = 8
 LONGEST_STEP = 50 * BATCH
 
@@ -53,8 +55,8 @@ def tally_sets(
 def p_values(tallies: np.ndarray) -> Doubles:
     hits, draws = tallies["hits"], tallies["permutations"]
     own = np.where(hits == ENOUGH, hits / draws, resampling_p(hits, draws))
-    # Shared draws give no less than the set's own would, had none of those still to come done as well.
-    least = resampling_p(hits, np.minimum(tallies["wanted"], tallies["reach"]))
+    unbeaten = resampling_p(0, np.minimum(tallies["wanted"], tallies["reach"]))
+    least = np.maximum(unbeaten, LEAST_OF_OWN * hits / draws)
     return np.where(tallies["reach"] > 0, np.maximum(tallies["shared_p"], least), own)
 
 
@@ -100,10 +102,10 @@ def _draw(null: Null, sets: Arrays, tallies: np.ndarray, share: int, shares: int
     limits = np.where(tallies["reach"] > 0, BATCH, tallies["wanted"])
     places = np.flatnonzero((tallies["hits"] < ENOUGH) & (tallies["permutations"] < limits))[share::shares]
     own, shared = tallies[places], []
-    for place, tally, most in zip(places, own, limits[places], strict=True):
-        rows = Pools(**sets).rows_of(place)
-        if not tally["permutations"]:
-            tally["tested_auc"] = tested_auc(null, rows)
+    pools = [Pools(**sets).rows_of(place) for place in places]
+    if pools and not own["permutations"].any():
+        own["tested_auc"] = tested_aucs(null, Pools.of(pools))
+    for rows, tally, most in zip(pools, own, limits[places], strict=True):
         while tally["hits"] < ENOUGH and tally["permutations"] < most:
             aucs = _next_draws(tally, null, rows, most)
             _count(tally, aucs)

@@ -54,7 +54,7 @@ def significance(source: Source, rows: Integers, permutations: int) -> Delayed:
 
 
 def tested_auc(null: Null, rows: Integers) -> float:
-    return float(_statistic(null, Pools.of([rows]))[0])
+    return float(tested_aucs(null, Pools.of([rows]))[0])
 
 
 def null_aucs(null: Null, rows: Integers, draws: range, within: Flags | None = None) -> NDArray[np.float64]:
@@ -76,7 +76,7 @@ def null_aucs(null: Null, rows: Integers, draws: range, within: Flags | None = N
         rng = stream(null.seed, "matched pools", name, draws[batch.start] // BATCH)
         uniform = rng.random((len(batch), len(wanted)), np.float32)
         pools = draw_in_strata(wanted, strata.units, strata.bounds, strata.unit_rows, chance, uniform)
-        found.append(_statistic(null, pools))
+        found.append(tested_aucs(null, pools))
     return np.concatenate(found)
 
 
@@ -92,7 +92,8 @@ def compare(null: Null, rows: Integers, null_auc: NDArray[np.float64]) -> xr.Dat
     return VARIABLES.dataset(tested_auc=observed, null_auc=null_auc, p_value=p_value)
 
 
-def _statistic(null: Null, pools: Pools) -> NDArray[np.float64]:
+def tested_aucs(null: Null, pools: Pools) -> NDArray[np.float64]:
+    """The statistic of each pool."""
     return leave_one_out_aucs(pools, null.affinity.score(pools, null.background))
 
 

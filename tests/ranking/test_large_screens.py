@@ -13,6 +13,7 @@ from kgica_dask.expression.prepare import prepare_expression
 from kgica_dask.numeric.random import batches
 from kgica_dask.ranking import set_aucs
 from kgica_dask.ranking.pool import make_pool
+from kgica_dask.ranking.sequential import p_values
 from kgica_dask.ranking.shared_draws import shared_p
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.study.kernels.affinity import Pools
@@ -52,6 +53,15 @@ def test_a_lone_true_set_goes_on_with_its_own_draws():
     assert not best["approximated"]
     assert best["p_value"] == 1 / (best["permutations"] + 1)
     assert best["q_value"] <= 0.01
+
+
+@pytest.mark.parametrize(
+    ("hits", "wanted", "expected"), [(0, 999, 1 / 1000), (0, 50_000, 1 / 2000), (8, 999, 0.08 / 4)]
+)
+def test_a_shared_p_value_is_bounded_by_its_band_and_by_the_set_s_own_draws(hits, wanted, expected):
+    fields = "hits, permutations, wanted, reach, shared_p"
+    tallies = np.rec.fromrecords([(hits, 100, wanted, 1999, 1e-6)], names=fields)
+    assert p_values(tallies) == pytest.approx(expected)
 
 
 def test_sharing_depends_on_neither_the_order_of_sets_nor_the_scheduler(result, two_process_client):

@@ -74,12 +74,14 @@ def score_pools(affinity: Affinity, pools: Pools, sample: Sample | None = None) 
 
     weights, members = np.empty((2, len(rows)), np.float32)
     sums = np.zeros((n_pools, features.shape[1]), np.float32)
-    _sum_features(features, groups, starts, rows, weights, sums, members)
+    _sum_features(features, groups, starts, rows, weights, sums, members, np.zeros(len(groups), np.int32))
     # An array from another process may be misaligned, and NumPy would then sum in another order.
     scores = sums @ np.require(target_features, requirements="A").T
 
-    result = PoolScores(scores, np.zeros(scores.shape, np.bool_), members, weights)
-    _add_links(*_local_affinity(affinity, targets, rows), starts, *result)
+    result = PoolScores(scores, np.empty(scores.shape, np.bool_), members, weights)
+    local = _local_affinity(affinity, targets, rows)
+    linked, last_pool = np.zeros(len(local.groups), np.float32), np.full(len(groups), -1, np.int32)
+    _add_links(*local, starts, *result, linked, last_pool)
     return result
 
 
@@ -144,10 +146,19 @@ def _keep_links(
 
 @reordered_kernel
 def _sum_features(
-    features: Floats, groups: Integers, starts: Integers, rows: Integers, weights: Floats, sums: Floats, members: Floats
+    features: Floats,
+    groups: Integers,
+    starts: Integers,
+    rows: Integers,
+    weights: Floats,
+    sums: Floats,
+    members: Floats,
+    counts: NDArray[np.int32],
 ) -> None:
-    """Fills `weights`, each pool's `sums`, and `members` with each entry's product with its pool's sum."""
-    counts = np.zeros(len(groups), np.intp)
+    """Fills `weights`, each pool's `sums`, and `members` with each entry's product with its pool's sum.
+
+    `counts` is room for the rows of each gene.
+    """
     for pool in range(len(sums)):
         for i in range(starts[pool], starts[pool + 1]):
             counts[groups[rows[i]]] += 1
@@ -177,31 +188,21 @@ def _add_links(
     inside: NDArray[np.bool_],
     members: Floats,
     weights: Floats,
+    linked: Floats,
+    last_pool: NDArray[np.int32],
 ) -> None:
-    """Turns the products in `scores` and `members` into mean affinities, and fills `inside`."""
-    n_targets = scores.shape[1]
-    # The targets of each gene form a chain. Places are counted from one, so that zero ends it.
-    n_groups = 0
-    for row in range(len(groups)):
-        if groups[row] >= n_groups:
-            n_groups = groups[row] + 1
-    first_target, next_target = np.zeros(n_groups, np.intp), np.zeros(n_targets, np.intp)
-    for t in range(n_targets):
-        next_target[t] = first_target[groups[t]]
-        first_target[groups[t]] = t + 1
+    """Turns the products in `scores` and `members` into mean affinities, and fills `inside`.
 
-    linked, last_pool = np.zeros(len(groups), np.float32), np.zeros(n_groups, np.intp)
+    `linked` is room for each row's sum of links, and `last_pool` for the last pool that held each gene.
+    """
     for pool in range(len(scores)):
         n_genes = 0
         for i in range(starts[pool], starts[pool + 1]):
-            gene = groups[rows[i]]
-            n_genes += last_pool[gene] != pool + 1
-            last_pool[gene] = pool + 1
+            n_genes += last_pool[groups[rows[i]]] != pool
+            last_pool[groups[rows[i]]] = pool
             linked[rows[i]] = 0
-            place = first_target[gene]
-            while place:
-                inside[pool, place - 1] = True
-                place = next_target[place - 1]
+        for t in range(scores.shape[1]):
+            inside[pool, t] = last_pool[np.uintp(groups[t])] == pool
         for i in range(starts[pool], starts[pool + 1]):
             weight = weights[i]
             for link in range(np.uintp(link_starts[rows[i]]), np.uintp(link_starts[rows[i] + 1])):
@@ -210,7 +211,7 @@ def _add_links(
         of_others = np.float32(1 / (n_genes - 1) if n_genes > 1 else 1)
         for i in range(starts[pool], starts[pool + 1]):
             members[i] = (members[i] + linked[rows[i]]) * of_others + offsets[rows[i]]
-        for t in range(n_targets):
+        for t in range(scores.shape[1]):
             scores[pool, t] = (scores[pool, t] + linked[t]) * (of_others if inside[pool, t] else of_all) + offsets[t]
             linked[t] = 0
 
@@ -218,7 +219,7 @@ def _add_links(
 def leave_one_out_aucs(pools: Pools, scores: PoolScores) -> NDArray[np.float64]:
     """How often a pool's gene, scored by the others, beats a scored row from outside the pool."""
     out = np.empty(len(pools.starts) - 1)
-    _aucs(np.array(pools.starts), *scores, out)
+    _aucs(np.array(pools.starts), *scores, np.empty(scores.targets.shape[1], np.float32), out)
     return out
 
 
@@ -229,9 +230,10 @@ def _aucs(
     inside: NDArray[np.bool_],
     members: Floats,
     weights: Floats,
+    outside: Floats,
     out: NDArray[np.float64],
 ) -> None:
-    outside = np.empty(scores.shape[1], np.float32)
+    """`outside` is room for one pool's scores, with its own genes put out of reach."""
     for pool in range(len(out)):
         n_outside = 0
         for t in range(scores.shape[1]):
