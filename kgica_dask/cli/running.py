@@ -66,8 +66,7 @@ def _start_painter(name: str, run: RunOptions, stack: ExitStack) -> "Aside | Non
 
     if not run.report or not has_spare_core(run.workers):
         return None
-    needed = [f"kgica_dask.report.pages.{name}", "matplotlib.backends.backend_svg", "dask.array"]
-    return stack.enter_context(closing(Aside("kgica_dask.report.page:render_report", needed)))
+    return stack.enter_context(closing(Aside("kgica_dask.report.page:ready_renderer", name)))
 
 
 @contextmanager

@@ -9,9 +9,7 @@ import pickle
 import pkgutil
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
-from importlib import import_module
 from typing import Any
 
 from dask.system import CPU_COUNT
@@ -26,11 +24,11 @@ def has_spare_core(workers: int | None) -> bool:
 class Aside:
     """Starts at once, and imports while its caller is busy. It needs no ending if its caller is killed."""
 
-    def __init__(self, function: str, modules: Sequence[str] = ()) -> None:
-        """`function` is "module:name", so that the caller need not import it. It will need the `modules`."""
+    def __init__(self, prepare: str, *words: str) -> None:
+        """`prepare` names a function as "module:name". It gets the words at once, and returns the function to call."""
         # Multiprocessing would run the caller's script again, or fork a process that has threads.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, function, *modules],
+            [sys.executable, "-P", "-m", __name__, prepare, *words],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -56,12 +54,10 @@ class Aside:
             self._process.kill()
 
 
-def _serve(function_name: str, *modules: str) -> None:
+def _serve(prepare: str, *words: str) -> None:
     gc.disable()  # The process is short-lived.
     with redirect_stdout(sys.stderr):
-        function = pkgutil.resolve_name(function_name)
-        for module in modules:
-            import_module(module)
+        function = pkgutil.resolve_name(prepare)(*words)
         is_command, args = pickle.load(sys.stdin.buffer)
         with worded_for(is_command):
             answer = function(*args)

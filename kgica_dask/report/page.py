@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
 from importlib.resources import files
@@ -19,7 +19,7 @@ from kgica_dask.report.citations import number_citations
 from kgica_dask.report.content import Page, Plot
 from kgica_dask.report.packing import pack_details, pack_table
 from kgica_dask.report.sources import folder_remover, record, subject
-from kgica_dask.report.style import HALF, figure_bytes
+from kgica_dask.report.style import HALF, figure_bytes, trial_figure
 from kgica_dask.storage.content import RESULTS
 from kgica_dask.storage.folder import FIGURES, publish_report
 from kgica_dask.storage.locations import Location, join
@@ -49,6 +49,15 @@ def render_report(result: xr.Dataset) -> str:
         pack_table=lambda table: pack_table(table, clean),
         pack_details=pack_details,
     )
+
+
+def ready_renderer(analysis: str) -> Callable[[xr.Dataset], str]:
+    """`render_report`, with all that its first call would wait for already loaded."""
+    _page_maker(analysis)
+    _template()
+    figure_bytes(trial_figure(), "svg")
+    xr.DataArray([0])  # The first one imports dask.array.
+    return render_report
 
 
 def write_report(folder: Location, figures: Iterable[str] = (), *, overwrite: bool = False) -> str:
@@ -106,8 +115,12 @@ def _template() -> jinja2.Template:
 
 
 def _page(result: xr.Dataset) -> Page:
-    page: Page = import_module(f"kgica_dask.report.pages.{result.attrs['analysis']}").page(result)
-    return page
+    return _page_maker(result.attrs["analysis"])(result)
+
+
+def _page_maker(analysis: str) -> Callable[[xr.Dataset], Page]:
+    make: Callable[[xr.Dataset], Page] = import_module(f"kgica_dask.report.pages.{analysis}").page
+    return make
 
 
 def _draw(plot: Plot, result: xr.Dataset) -> tuple[Markup, bool]:

@@ -151,6 +151,12 @@ def chart(x: str, y: str, *, width: float = HALF, height: float = 2.5, **layout:
     return figure, axes
 
 
+@plot
+def trial_figure() -> Figure:
+    """Drawing it loads the fonts."""
+    return chart("x", "y", legend=[("line", DASHED)])[0]
+
+
 def row_chart(x: str, names: Sequence[str], *, row: float = 0.2, **layout: Any) -> tuple[Figure, Axes]:
     """Axes with a named row at y = 0, 1, ... from the top."""
     figure, axes = chart(x, "", height=max(0.8, row * len(names)), left=text_width(names) + 0.22, **layout)

@@ -1,8 +1,9 @@
 """Ranking, motif enrichment and diagnosis on simulated data, where the right answers are known."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -104,7 +105,7 @@ def _compiling_diagnosis_aside(execution: Execution | None) -> Iterator[None]:
 
     def start() -> None:
         if has_spare_core(execution and execution.workers):
-            started.append(stack.enter_context(closing(Aside(f"{__name__}:compile_diagnosis"))))
+            started.append(stack.enter_context(closing(Aside(f"{__name__}:small_diagnosis"))))
             started[0].call()
 
     with ExitStack() as stack, BeforeCompiling(start).watching():
@@ -113,12 +114,13 @@ def _compiling_diagnosis_aside(execution: Execution | None) -> Iterator[None]:
             aside.answer()
 
 
-def compile_diagnosis() -> None:
-    """A small fit leaves its kernels in numba's cache."""
+def small_diagnosis() -> Callable[[], object]:
+    """A fit that serves only to leave its kernels in numba's cache."""
     tumours = simulate_tumours(seed=0)
     analysis = find_analysis("diagnose")
     settings = {"repeats": 1, "permutations": 1, "execution": Execution(workers=1)}
-    analysis.run(analysis.request.parse({"expression": tumours.expression, "labels": tumours.labels, **settings}))
+    request = analysis.request.parse({"expression": tumours.expression, "labels": tumours.labels, **settings})
+    return partial(analysis.run, request)
 
 
 def _place_inputs(folder: Path, seed: int, overwrite: bool) -> None:
