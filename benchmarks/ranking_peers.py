@@ -41,9 +41,8 @@ def logistic(x: Array, is_known: Array) -> Any:
     return LogisticRegression(C=0.01, class_weight="balanced", max_iter=200).fit(x, is_known).decision_function(x)
 
 
-def forest(x: Array, is_known: Array) -> Any:
-    """Out-of-bag votes, so that no gene is scored by a tree that saw it as a negative."""
-    model = ExtraTreesClassifier(
+def extra_trees() -> ExtraTreesClassifier:
+    return ExtraTreesClassifier(
         150,
         min_samples_leaf=5,
         class_weight="balanced",
@@ -52,6 +51,11 @@ def forest(x: Array, is_known: Array) -> Any:
         oob_score=True,
         random_state=0,
     )
+
+
+def forest(x: Array, is_known: Array) -> Any:
+    """Out-of-bag votes, so that no gene is scored by a tree that saw it as a negative."""
+    model = extra_trees()
     with warnings.catch_warnings():
         # Training genes can be in every bag; their own scores are never used.
         warnings.filterwarnings("ignore", "Some inputs do not have OOB scores")

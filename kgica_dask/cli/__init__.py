@@ -32,8 +32,8 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Show the vers
 def main() -> None:
     # Imports make a million lasting objects. Searching them for cycles, then and at exit, is a fifth of a short run.
     gc.set_threshold(200_000)
-    # OpenBLAS's idle threads would spin for 2**26 cycles whenever they start, on cores that we need.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+    # OpenBLAS's idle threads would spin for 2**28 cycles, a tenth of a second, on cores that we need.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     try:
         with command_line():
             app(prog_name="kgica")

@@ -10,7 +10,7 @@ from kgica_dask import InputError
 from kgica_dask.expression.design.adjust import adjust_expression
 from kgica_dask.expression.design.contrast import contrast_effects
 from kgica_dask.expression.design.effects import Responses, combine_effects
-from kgica_dask.expression.design.follows import explained, follows
+from kgica_dask.expression.design.follows import Variation
 from kgica_dask.expression.design.model import read_design
 from kgica_dask.expression.design.settings import DesignSettings
 from kgica_dask.expression.prepare import prepare_expression
@@ -93,13 +93,18 @@ def test_adjusting_keeps_the_contrast_of_an_unbalanced_batch():
     np.testing.assert_allclose(profile - profile[~is_lung].mean(), 2 * is_lung, atol=0.25)
 
 
+def follows(profiles, design):
+    return Variation.of(profiles, design).follows(slice(None))
+
+
 def test_shares_are_those_of_an_analysis_of_variance():
     matrix = prepared(3.0 * (SHEET["line"] == "A").to_numpy())
     profile = matrix.values.values[0].astype(float)
-    table = explained(profile[None], design(matrix)).set_index("annotation")
-    assert table["p_value"]["line"] == pytest.approx(stats.f_oneway(*profile.reshape(3, 4)).pvalue)
-    assert table["share"]["age"] == pytest.approx(stats.pearsonr(profile, SHEET["age"]).statistic ** 2)
-    assert "title" not in table.index
+    variation = Variation.of(profile[None], design(matrix))
+    share, _, p_value = variation.test(variation.between[0], variation.total[0])
+    assert p_value[variation.names.index("line")] == pytest.approx(stats.f_oneway(*profile.reshape(3, 4)).pvalue)
+    assert share[variation.names.index("age")] == pytest.approx(stats.pearsonr(profile, SHEET["age"]).statistic ** 2)
+    assert "title" not in variation.names
     found = follows(matrix.values.values[:20], design(matrix, SHEET[["sample", "hours", "line"]]))
     # The signal has variance 2, and the noise 0.09.
     assert found.sentence() == "These genes follow line (97%), not hours (1%)."

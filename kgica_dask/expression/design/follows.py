@@ -73,19 +73,6 @@ class Variation:
         return share, excess, np.asarray(fdtrc(self.model_df, self.residual_df, statistic), np.float64)
 
 
-def follows(profiles: Any, design: Design) -> Follows:
-    """For rows over the samples, such as the known genes' adjusted values, taken together."""
-    return Variation.of(profiles, design).follows(slice(None))
-
-
-def explained(profiles: Any, design: Design) -> pd.DataFrame:
-    """A row for each `profile` and `annotation`, with its `share`, `excess` and `p_value`."""
-    variation = Variation.of(profiles, design)
-    share, excess, p = variation.test(variation.between, variation.total)
-    places = pd.MultiIndex.from_product([range(len(share)), variation.names], names=["profile", "annotation"])
-    return pd.DataFrame({"share": share.ravel(), "excess": excess.ravel(), "p_value": p.ravel()}, places).reset_index()
-
-
 def _informative(annotations: pd.DataFrame) -> list[Annotation]:
     """Neither constant nor, like a title, a name for each sample."""
     found = []

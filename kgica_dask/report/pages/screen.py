@@ -47,6 +47,7 @@ def page(result: xr.Dataset) -> Page:
         f"AUCs came from {count(settings['repeats'], 'repeat')} of {settings['folds']}-fold cross-validation.",
         f"Each set's leave-one-out AUC was compared with those of up to {rows['permutations'].max():,} random lists "
         f"matched for size, {', '.join(matched_on)}, stopping early for unpromising sets [besag1991].",
+        _approximation(summary.get("n_approximated", 0)),
         "P-values were corrected by the Benjamini-Hochberg procedure [benjamini1995].",
     ]
     facts = {
@@ -62,6 +63,11 @@ def page(result: xr.Dataset) -> Page:
         [Section("Gene sets", [top, table]), Section("Evidence", evidence)],
         methods,
     )
+
+
+def _approximation(n_sets: int) -> str:
+    source = "the standardised random lists of all sets of like size"
+    return f"For {count(n_sets, 'set')}, the p-value was approximated from {source}." if n_sets else ""
 
 
 def _design_columns(rows: pd.DataFrame) -> list[Column]:
