@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from kgica_dask.cli.options import RunOptions, with_options
-from kgica_dask.cli.running import running
+from kgica_dask.cli.running import lasting_objects, running
 from kgica_dask.settings import Settings
 
 app = typer.Typer()
@@ -20,7 +20,8 @@ def demo(
     run: RunOptions,
 ) -> None:
     """Run ranking, motif enrichment, ranking across studies and diagnosis on simulated data."""
-    from kgica_dask.workflow.demo import run_demo
+    with lasting_objects():
+        from kgica_dask.workflow.demo import run_demo
 
     with running(run) as execution:
         run_demo(out, seed=request.seed, execution=execution, report=run.report, overwrite=run.overwrite)

@@ -49,7 +49,7 @@ def cluster_settings(scheduler: str, workers: int | None) -> ClusterSettings:
 def run_command(name: str, request: Request, out: str, run: RunOptions) -> None:
     """Run an analysis into its output folder, and print its answer."""
     with ExitStack() as stack:
-        with _lasting_objects():
+        with lasting_objects():
             painter = _start_painter(name, run, stack)
             from kgica_dask.workflow.folder import run_request
             from kgica_dask.workflow.registry import find_analysis
@@ -70,7 +70,7 @@ def _start_painter(name: str, run: RunOptions, stack: ExitStack) -> "Aside | Non
 
 
 @contextmanager
-def _lasting_objects() -> Iterator[None]:
+def lasting_objects() -> Iterator[None]:
     """Keep the garbage collector from ever searching what the block makes."""
     gc.disable()
     try:

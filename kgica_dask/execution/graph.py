@@ -33,7 +33,7 @@ from kgica_dask.storage import checkpoints, code
 from kgica_dask.storage.locations import absolute
 from kgica_dask.wording import logger
 
-__all__ = ["ClusterError", "Execution", "Graph", "counting"]
+__all__ = ["ClusterError", "Execution", "Graph", "counting", "current_client"]
 
 log = logger(__name__)
 
@@ -157,7 +157,7 @@ class Graph:
         """How many tasks can run at once. On a cluster this waits for the first worker."""
         if inside_task():
             return 1
-        if client := _current_client():
+        if client := current_client():
             from kgica_dask.execution.workers import count_threads
 
             return count_threads(client, self.execution.timeout)
@@ -201,7 +201,7 @@ class Graph:
     def _schedule(self, run: Run, saves: bool) -> None:
         if inside_task():
             return run_on_threads(run, 0)
-        client = _current_client()
+        client = current_client()
         if client is None:
             return run_on_threads(run, self.threads())
 
@@ -248,7 +248,7 @@ def _arranged(results: dict[Any, Any], keys: Any) -> Any:
     return [_arranged(results, each) for each in keys] if isinstance(keys, list) else results[keys]
 
 
-def _current_client() -> Any:
+def current_client() -> Any:
     if "distributed" not in sys.modules:  # Importing it is slow, and without it there is no client.
         return None
     from distributed import Client

@@ -4,7 +4,7 @@ import hashlib
 import re
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -56,30 +56,21 @@ def pasted(function: F) -> F:
     return cast(F, numba.njit(**_INNER, inline="always")(function))
 
 
-class BeforeCompiling(event.Listener):
-    """Calls `action` once, before numba compiles the first of our kernels that is not in its cache."""
+class _SaysWhyItWaits(event.Listener):
+    """Logs one line, before numba compiles the first of our kernels that is not in its cache."""
 
-    def __init__(self, action: Callable[[], None]) -> None:
-        self._actions = [action]
+    has_said = False
 
     def on_start(self, event: Any) -> None:
-        # Numba holds a lock while it compiles, so one thread comes here at a time.
-        if self._actions and event.data["dispatcher"].py_func.__module__.startswith("kgica_dask."):
-            self._actions.pop()()
+        if not self.has_said and event.data["dispatcher"].py_func.__module__.startswith("kgica_dask."):
+            self.has_said = True
+            log.info("Compiling numerical code for this processor. It is kept, so later runs don't wait for this.")
 
     def on_end(self, event: Any) -> None:
         pass
 
-    def watching(self) -> AbstractContextManager[Any]:
-        listening: AbstractContextManager[Any] = event.install_listener("numba:compile", self)
-        return listening
 
-
-def _say_why_it_waits() -> None:
-    log.info("Compiling numerical code for this processor. It is kept, so later runs don't wait for this.")
-
-
-event.register("numba:compile", BeforeCompiling(_say_why_it_waits))
+event.register("numba:compile", _SaysWhyItWaits())
 
 
 def _cached(function: F, **options: Any) -> F:

@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+import xarray as xr
+
+from kgica_dask.analysis import Analysis, Asked
 from kgica_dask.compendium.build import build
 from kgica_dask.compendium.settings import IndexRequest
 from kgica_dask.errors import InputError
 from kgica_dask.execution.aside import Aside, has_spare_core
-from kgica_dask.execution.graph import Execution
+from kgica_dask.execution.graph import Execution, current_client
 from kgica_dask.motifs.scan import write_scan
 from kgica_dask.motifs.settings import ScanRequest
-from kgica_dask.numeric.compiled import BeforeCompiling
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
 from kgica_dask.simulate.studies import simulate_studies
@@ -31,6 +34,8 @@ log = logger(__name__)
 
 _OWNER = "demo"
 _RECORD = "simulated.json"
+_INDEX_RESTARTS = 2
+"""Enough for a planted module."""
 
 
 def run_demo(
@@ -69,58 +74,55 @@ def run_demo(
     writer.admit_index(os.fspath(index))
     _place_inputs(data, seed, overwrite)
 
-    def analyse(name: str, folder: str = "", **inputs: Path) -> None:
-        analysis = find_analysis(name)
-        request = analysis.request.parse({**inputs, "seed": seed, "execution": execution})
-        log.info(
-            "%s", analysis.headline(write_result(analysis, request, out / (folder or name), writer, report=report))
-        )
+    def ask(analysis: Analysis[Asked], **inputs: object) -> Asked:
+        return analysis.request.parse({**inputs, "seed": seed, "execution": execution})
 
-    with _compiling_diagnosis_aside(execution):
+    def answer(analysis: Analysis[Asked], request: Asked, folder: str) -> None:
+        log.info("%s", analysis.headline(write_result(analysis, request, out / folder, writer, report=report)))
+
+    rank, enrich, diagnose = map(find_analysis, ("rank", "enrich", "diagnose"))
+    tumours = ask(diagnose, expression=data / "tumours.tsv", labels=data / "labels.tsv")
+    with _begun_aside(diagnose, tumours) as diagnose:
         log.info("== Ranking: 40 genes of a planted module are known. The test list holds the other 80.")
-        analyse("rank", expression=data / "expression.tsv", known=data / "known.txt", test=data / "hidden.txt")
+        lists = {"known": data / "known.txt", "test": data / "hidden.txt"}
+        answer(rank, ask(rank, expression=data / "expression.tsv", **lists), "rank")
+
         log.info("\n== Motifs: the module's promoters carry the motif PLANTED.")
         store = out / "motifs.zarr"
         write_scan(ScanRequest(data / "promoters.fa", data / "motifs.jaspar", execution=execution), store, writer)
-        analyse("enrich", genes=out / "rank", motifs=store)
+        answer(enrich, ask(enrich, genes=out / "rank", motifs=store), "enrich")
+
         log.info("\n== Several studies: a module varies in four of six. An index of them answers any list.")
-        build(IndexRequest(data / "studies", seed=seed, execution=execution), index, owner=_OWNER, overwrite=overwrite)
-        analyse(
-            "rank",
-            "studies",
-            expression=index,
-            known=data / "studies_known.txt",
-            test=data / "studies_hidden.txt",
-        )
-    log.info("\n== Diagnosis: the genes in markers.txt differ between normal and tumour samples.")
-    analyse("diagnose", expression=data / "tumours.tsv", labels=data / "labels.tsv")
+        studies = IndexRequest(data / "studies", restarts=_INDEX_RESTARTS, seed=seed, execution=execution)
+        build(studies, index, owner=_OWNER, overwrite=overwrite)
+        lists = {"known": data / "studies_known.txt", "test": data / "studies_hidden.txt"}
+        answer(rank, ask(rank, expression=index, **lists), "studies")
+
+        log.info("\n== Diagnosis: the genes in markers.txt differ between normal and tumour samples.")
+        answer(diagnose, tumours, "diagnose")
     places = [out / name / ("report.html" if report else "") for name in ("rank", "enrich", "studies", "diagnose")]
     log.info("\n%s\n  %s", "Open the reports:" if report else "Results are in:", "\n  ".join(map(str, places)))
 
 
 @contextmanager
-def _compiling_diagnosis_aside(execution: Execution | None) -> Iterator[None]:
-    """If the block has to compile, a second process meanwhile compiles the kernels of diagnosis, which take as long."""
-    started: list[Aside] = []
+def _begun_aside(analysis: Analysis[Asked], request: Asked) -> Iterator[Analysis[Asked]]:
+    """The same analysis, whose result a second process already works on. A process compiles one kernel at a time."""
+    execution = request.execution or Execution()
+    if current_client() or not has_spare_core(execution.workers):
+        yield analysis
+        return
 
-    def start() -> None:
-        if has_spare_core(execution and execution.workers):
-            started.append(stack.enter_context(closing(Aside(f"{__name__}:small_diagnosis"))))
-            started[0].call()
+    def compute(request: Asked) -> xr.Dataset:
+        result: xr.Dataset | None = aside.answer()
+        return analysis.compute(request) if result is None else result
 
-    with ExitStack() as stack, BeforeCompiling(start).watching():
-        yield
-        for aside in started:
-            aside.answer()
+    with closing(Aside(f"{__name__}:computation", analysis.name)) as aside:
+        aside.call(replace(request, execution=replace(execution, progress=None)))
+        yield replace(analysis, compute=compute)
 
 
-def small_diagnosis() -> Callable[[], object]:
-    """A fit that serves only to leave its kernels in numba's cache."""
-    tumours = simulate_tumours(seed=0)
-    analysis = find_analysis("diagnose")
-    settings = {"repeats": 1, "permutations": 1, "execution": Execution(workers=1)}
-    request = analysis.request.parse({"expression": tumours.expression, "labels": tumours.labels, **settings})
-    return partial(analysis.run, request)
+def computation(name: str) -> Callable[[Any], xr.Dataset]:
+    return find_analysis(name).compute
 
 
 def _place_inputs(folder: Path, seed: int, overwrite: bool) -> None:
