@@ -15,7 +15,9 @@ from contextlib import chdir, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
+import dask.config
 from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_limits
 
@@ -23,6 +25,7 @@ import kgica_dask
 from benchmarks import suite_peers as peers
 from benchmarks.suite_inputs import SIZES, Size, write_inputs
 from benchmarks.timing import KGICA, header, row, time_call, time_process
+from kgica_dask.execution.clusters import ALLOCATOR
 from kgica_dask.report.page import write_report
 
 
@@ -81,6 +84,15 @@ def features(size: Size) -> list[Feature]:
             peers.moods,
         ),
         analysis("enrich", "enrich", {"genes": "rank"}, {"motifs": "motifs.zarr"}, peers.numpy_draws),
+        analysis("enrich", "enrich", {"genes": "rank"}, {"gene_sets": "sets.gmt"}, label="pathways"),
+        analysis("modes", "modes", matrix, {}),
+        Feature(
+            "index",
+            "index.zarr",
+            ["index", "studies", "--out", "index.zarr"],
+            partial(kgica_dask.build_index, "studies", "index.zarr"),
+        ),
+        analysis("rank", "rank", {"expression": "index.zarr"}, {"known": "studies_known.txt"}, label="rank on it"),
         analysis("timecourse", "timecourse", matrix, time, peers.lstsq),
         analysis(
             "diagnose",
@@ -106,9 +118,15 @@ def measure(feature: Feature, cluster: LocalCluster | None):
         return command, time_call(feature.call)
 
 
-def main(sizes: list[str]) -> None:
+def start_cluster() -> LocalCluster:
+    """Dask leaves its workers' settings in our environment, where they would slow every command."""
     workers = {"n_workers": os.cpu_count(), "threads_per_worker": 1}
-    with LocalCluster(**workers, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+    with patch.dict(os.environ), dask.config.set(ALLOCATOR):
+        return LocalCluster(**workers, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+
+
+def main(sizes: list[str]) -> None:
+    with start_cluster() as cluster:
         # The first pass compiles, and loads code into this process and the workers.
         for name in [None, *sizes]:
             size = SIZES[name or "small"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
+from kgica_dask.simulate.studies import simulate_studies
 from kgica_dask.simulate.tumours import simulate_tumours
 
 SEED = 7301
@@ -66,3 +67,8 @@ def write_inputs(size: Size, folder: Path) -> None:
     tumours = simulate_tumours(dict.fromkeys(("normal", "tumour"), size.patients // 2), genes=size.genes, seed=SEED)
     tumours.expression.to_csv(folder / "tumours.tsv", sep="\t")
     tumours.labels.to_csv(folder / "labels.tsv", sep="\t")
+    several = simulate_studies(3, size.genes, seed=SEED)
+    (folder / "studies").mkdir()
+    for name, matrix in several:
+        matrix.to_pandas().to_csv(folder / "studies" / f"{name}.tsv", sep="\t", float_format="%.3f")
+    (folder / "studies_known.txt").write_text("\n".join(several.known))

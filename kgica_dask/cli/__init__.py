@@ -9,6 +9,7 @@ import typer
 import kgica_dask
 from kgica_dask.cli import batch, demo, diagnose, importing, index, modes, motifs, rank, report, timecourse
 from kgica_dask.errors import InputError
+from kgica_dask.execution.garbage import collect_rarely
 from kgica_dask.wording import command_line
 
 app = typer.Typer(
@@ -30,8 +31,7 @@ def _root(version: Annotated[bool, typer.Option("--version", help="Show the vers
 
 
 def main() -> None:
-    # Imports make a million lasting objects. Searching them for cycles, then and at exit, is a fifth of a short run.
-    gc.set_threshold(200_000)
+    collect_rarely()
     # OpenBLAS's idle threads would spin for 2**28 cycles, a tenth of a second, on cores that we need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
     try:
@@ -41,4 +41,4 @@ def main() -> None:
         typer.echo(f"Error: {error.args[0]}", err=True)
         raise SystemExit(2) from None
     finally:
-        gc.freeze()
+        gc.freeze()  # Python would search every object for cycles as it exits.

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from kgica_dask.cli.options import RunOptions, with_options
-from kgica_dask.cli.running import lasting_objects, running
+from kgica_dask.cli.running import running
+from kgica_dask.execution.garbage import lasting_objects
 from kgica_dask.settings import Settings
 
 app = typer.Typer()

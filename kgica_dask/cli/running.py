@@ -1,6 +1,5 @@
 """Running an analysis for a command: the cluster, progress and messages."""
 
-import gc
 import logging
 import signal
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from kgica_dask.cli.options import RunOptions
 from kgica_dask.errors import InputError
+from kgica_dask.execution.garbage import lasting_objects
 from kgica_dask.execution.settings import ClusterSettings
 from kgica_dask.settings import Request
 
@@ -67,17 +67,6 @@ def _start_painter(name: str, run: RunOptions, stack: ExitStack) -> "Aside | Non
     if not run.report or not has_spare_core(run.workers):
         return None
     return stack.enter_context(closing(Aside("kgica_dask.report.page:ready_renderer", name)))
-
-
-@contextmanager
-def lasting_objects() -> Iterator[None]:
-    """Keep the garbage collector from ever searching what the block makes."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @contextmanager

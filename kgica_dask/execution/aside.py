@@ -3,7 +3,6 @@
 It is only ever a short cut: when it gives no answer, the caller does the work itself, and meets any error there.
 """
 
-import gc
 import os
 import pickle
 import pkgutil
@@ -14,6 +13,7 @@ from typing import Any
 
 from dask.system import CPU_COUNT
 
+from kgica_dask.execution.garbage import lasting_objects
 from kgica_dask.wording import on_command_line, worded_for
 
 
@@ -55,9 +55,9 @@ class Aside:
 
 
 def _serve(prepare: str, *words: str) -> None:
-    gc.disable()  # The process is short-lived.
     with redirect_stdout(sys.stderr):
-        function = pkgutil.resolve_name(prepare)(*words)
+        with lasting_objects():
+            function = pkgutil.resolve_name(prepare)(*words)
         is_command, args = pickle.load(sys.stdin.buffer)
         with worded_for(is_command):
             answer = function(*args)

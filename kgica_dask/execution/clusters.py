@@ -24,7 +24,7 @@ log = logger(__name__)
 
 # Dask has glibc return freed memory at once, so workers spend a third of their time faulting it in again.
 # Under a memory limit that is the lesser evil.
-_ALLOCATOR = {f"distributed.nanny.pre-spawn-environ.MALLOC_{name}_THRESHOLD_": 2**25 for name in ("MMAP", "TRIM")}
+ALLOCATOR = {f"distributed.nanny.pre-spawn-environ.MALLOC_{name}_THRESHOLD_": 2**25 for name in ("MMAP", "TRIM")}
 # Dask looks at each process hundreds of times a second, which takes a twentieth of a core from each local worker.
 _LESS_MONITORING = {
     "distributed.admin.tick.interval": "500ms",
@@ -54,7 +54,7 @@ def connect(settings: ClusterSettings) -> Iterator[Client]:
 
 
 def _start(settings: ClusterSettings, stack: ExitStack) -> Client:
-    stack.enter_context(dask.config.set({} if settings.memory else _ALLOCATOR))
+    stack.enter_context(dask.config.set({} if settings.memory else ALLOCATOR))
     stack.enter_context(dask.config.set(_LESS_MONITORING if settings.kind == "processes" else {}))
     try:
         cluster = stack.enter_context(make_cluster(settings))

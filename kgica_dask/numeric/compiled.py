@@ -43,7 +43,7 @@ def reordered_kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """A small step of a kernel, which makes no arrays and so needs no reference counts."""
-    return cast(F, numba.njit(**_INNER, forceinline=True, _nrt=False)(function))
+    return cast(F, numba.njit(**_INNER | {"forceinline": True, "_nrt": False})(function))
 
 
 def inner(function: F) -> F:
@@ -56,13 +56,16 @@ def pasted(function: F) -> F:
     return cast(F, numba.njit(**_INNER, inline="always")(function))
 
 
+_kernels: set[Any] = set()
+
+
 class _SaysWhyItWaits(event.Listener):
     """Logs one line, before numba compiles the first of our kernels that is not in its cache."""
 
     has_said = False
 
     def on_start(self, event: Any) -> None:
-        if not self.has_said and event.data["dispatcher"].py_func.__module__.startswith("kgica_dask."):
+        if not self.has_said and event.data["dispatcher"] in _kernels:
             self.has_said = True
             log.info("Compiling numerical code for this processor. It is kept, so later runs don't wait for this.")
 
@@ -82,6 +85,7 @@ def _cached(function: F, **options: Any) -> F:
     with suppress(RuntimeError):
         compiled.enable_caching()
     function.__qualname__ = name
+    _kernels.add(compiled)
     return cast(F, compiled)
 
 

@@ -26,6 +26,15 @@ def test_an_install_that_cannot_be_written_to(tmp_path, cache_home, hits):
     assert runs == ["42 0\n", f"42 {hits}\n"]
 
 
+def test_only_a_run_that_compiles_says_why_it_waits(tmp_path):
+    (tmp_path / "module.py").write_text(
+        "import logging, sys\nlogging.basicConfig(stream=sys.stdout, level=20)" + SOURCE
+    )
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    runs = [subprocess.check_output([sys.executable, tmp_path / "module.py"], env=env, text=True) for _ in range(2)]
+    assert [run.count("Compiling numerical code") for run in runs] == [1, 0]
+
+
 CALLER = """
 from kgica_dask.numeric.compiled import kernel
 from package.step import step

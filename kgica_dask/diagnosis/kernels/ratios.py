@@ -55,13 +55,11 @@ def search_halves(
         for at in range(len(part)):
             genes[offset + at], is_barred[offset + at] = part[at], barred[part[at]]
 
-    # Numba compiles a function anew for each constant that it is called with, unless the constant has a type.
-    inside, outside, first = np.bool_(True), np.bool_(False), np.intp(0)
-    components, training = np.empty((classes, len(genes)), np.float32), _rows(held, held, outside)
+    components, training = np.empty((classes, len(genes)), np.float32), _rows(held, held, False)
     best = np.zeros(0, np.int64), np.zeros((classes, 0)), 0, -1.0
     for half in halves:
-        weights = unmixing_weights(gram, labels, _rows(held, half, inside), classes)
-        _unmix(weights, cohort.core_tiles, components, first)
+        weights = unmixing_weights(gram, labels, _rows(held, half, True), classes)
+        _unmix(weights, cohort.core_tiles, components, 0)
         _unmix(weights, extra_tiles, components, start)
         chosen = ratio_panel(components, sizes[-1], is_barred)
         patterns = np.empty((classes, len(chosen)))
@@ -70,7 +68,7 @@ def search_halves(
                 patterns[k, place] = components[k, chosen[place]]
             chosen[place] = genes[chosen[place]]
 
-        by_size, step = _accuracy(cohort.values, labels, _rows(held, half, outside), chosen, patterns, sizes), 0
+        by_size, step = _accuracy(cohort.values, labels, _rows(held, half, False), chosen, patterns, sizes), 0
         for size in range(len(sizes)):
             if by_size[size] > by_size[step] and by_size[step] < target:
                 step = size
