@@ -72,6 +72,31 @@ def test_nearest_equals_a_full_sort_ties_included(n_rows, count, seed):
     np.testing.assert_array_equal(nearest(x, rows, count), np.argsort(-x @ x.T, kind="stable")[rows, :count])
 
 
+@pytest.mark.parametrize("kind", ["noise", "copies", "zeros", "rising", "opposed"])
+def test_nearest_equals_a_full_sort_on_awkward_rows(kind):
+    """Small whole numbers have exact products. In rising rows, each beats all that came before it."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(-200, 200, (3001, 24))
+    if kind == "copies":
+        x = x[rng.integers(5, size=len(x))]
+    elif kind == "zeros":
+        x[rng.random(len(x)) < 0.98] = 0
+    elif kind == "rising":
+        x = np.arange(len(x))[:, None]
+    elif kind == "opposed":
+        x = np.abs(x) * np.where(np.arange(len(x)) < 2990, 1, -1)[:, None]
+    given_rows = np.asfortranarray(x, np.float32)
+    given_rows.flags.writeable = False
+    expected = np.argsort(-x[2900:] @ x.T, kind="stable")[:, :128]
+    np.testing.assert_array_equal(nearest(given_rows, range(2900, 3001), 128), expected)
+
+
+def test_scores_of_more_rows_than_are_fitted_agree_with_scikit_learn():
+    x = (5 + np.random.default_rng(0).standard_normal((20_001, 3)) * [9, 3, 1]).astype(np.float32)
+    expected = PCA(2).fit_transform(x)
+    np.testing.assert_allclose(np.abs(principal_scores(x, 2, np.random.default_rng(1))), np.abs(expected), atol=0.4)
+
+
 @pytest.mark.parametrize(("n_rows", "n_columns"), [(300, 20), (300, 1100)])
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
 def test_principal_scores_agree_with_scikit_learn(n_rows, n_columns, kind):

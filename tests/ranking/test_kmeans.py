@@ -31,3 +31,11 @@ def test_more_clusters_than_distinct_rows(distinct):
     kinds = np.arange(70) % distinct
     labels = kmeans(np.eye(3, dtype=np.float32)[kinds], 8, np.random.default_rng(0)).labels
     assert np.array_equal(labels[:, None] == labels, kinds[:, None] == kinds)
+
+
+def test_many_rows_are_clustered_as_well_from_a_sample():
+    centres = 100 + 6 * np.eye(4, 6)
+    x = make_blobs([40_000, 25_000, 4000, 1001], centers=centres, random_state=0)[0].astype(np.float32)
+    expected = KMeans(4, init=centres, n_init=1).fit(x.astype(float))
+    ours = min(inertia(x, kmeans(x, 4, np.random.default_rng(seed)).labels) for seed in range(5))
+    assert ours == pytest.approx(expected.inertia_, rel=1e-3)

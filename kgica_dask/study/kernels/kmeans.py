@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kgica_dask.numeric.arrays import Floats
+from kgica_dask.numeric.arrays import Floats, Integers
 from kgica_dask.numeric.compiled import inlined, kernel, trailing_zeros
 from kgica_dask.numeric.lanes import WIDTH, differing, fma, if_less, load, spread, store, total
-from kgica_dask.numeric.tiles import aligned, combine, combine_two, tile
+from kgica_dask.numeric.tiles import aligned, combine, combine_two, project, tile
 
 MAX_ITERATIONS = 300
 TOLERANCE = 1e-4
+MOST_ROWS, SAMPLED_ROWS = 65_536, 32_768
+"""With more than the most rows, the centres are fitted on a sample, and every row then goes to its nearest one."""
 
 
 class Clustering(NamedTuple):
@@ -25,18 +27,31 @@ def kmeans(x: Floats, n_clusters: int, start: np.random.Generator | Floats) -> C
     """Cluster the rows, from random seeds or from given centres. With few distinct rows, some clusters stay empty."""
     if n_clusters == 1:
         return Clustering(np.zeros(len(x), np.uint8), 0, True)
-    tiles, mean = tile(x, np.arange(len(x)), centred=True)
+    fitted = np.arange(len(x))
+    if len(x) > MOST_ROWS and isinstance(start, np.random.Generator):
+        fitted = np.sort(start.choice(len(x), SAMPLED_ROWS, replace=False))
+    tiles, mean = tile(x, fitted, centred=True)
     squares = np.einsum("tjl,tjl->tl", tiles, tiles)
     if isinstance(start, np.random.Generator):
         centres = np.empty((n_clusters, x.shape[1]), np.float32)
         draws = start.random((n_clusters, 2 + int(math.log(n_clusters))))
-        _seed(tiles, len(x), squares, draws, centres, aligned(draws.shape[1] + 1, len(tiles), WIDTH))
+        _seed(tiles, len(fitted), squares, draws, centres, aligned(draws.shape[1] + 1, len(tiles), WIDTH))
     else:
         centres = (start - mean).astype(np.float32)
     labels = aligned(len(tiles), WIDTH)
     labels.fill(-1)
-    iterations = _lloyd(tiles, len(x), centres, TOLERANCE * squares.sum(dtype=np.float64) / x.size, labels)
-    return Clustering(labels.ravel()[: len(x)].astype(np.uint8), iterations, iterations < MAX_ITERATIONS)
+    tolerance = TOLERANCE * squares.sum(dtype=np.float64) / (len(fitted) * x.shape[1])
+    iterations = _lloyd(tiles, len(fitted), centres, tolerance, labels)
+    found = labels.ravel()[: len(x)] if len(fitted) == len(x) else _nearest_centres(x, centres, mean)
+    return Clustering(found.astype(np.uint8), iterations, iterations < MAX_ITERATIONS)
+
+
+def _nearest_centres(x: Floats, centres: Floats, mean: Floats) -> Integers:
+    """`centres` are relative to `mean`."""
+    closeness = project(x, np.arange(len(x)), centres)
+    closeness -= np.einsum("kj,kj->k", centres, centres / 2 + mean)[:, None]
+    nearest: Integers = closeness.argmax(axis=0)
+    return nearest
 
 
 @kernel
