@@ -24,7 +24,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # Entries from C and from Python take time to compile. No kernel needs the first, and only outer ones the second.
 _OUTER: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER = _OUTER | {"no_cpython_wrapper": True}
+_INNER: dict[str, Any] = _OUTER | {"no_cpython_wrapper": True}
+_INLINED: dict[str, Any] = _INNER | {"forceinline": True, "_nrt": False}
 
 # Callers leave out an intrinsic's first parameter, which numba's own annotations don't say.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
@@ -43,7 +44,7 @@ def reordered_kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """A small step of a kernel, which makes no arrays and so needs no reference counts."""
-    return cast(F, numba.njit(**_INNER | {"forceinline": True, "_nrt": False})(function))
+    return cast(F, numba.njit(**_INLINED)(function))
 
 
 def inner(function: F) -> F:
