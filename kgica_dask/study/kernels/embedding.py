@@ -87,7 +87,8 @@ def gaussian_scores(x: Floats, sharpness: float, most: int, rng: np.random.Gener
         return np.exp(exponents, out=exponents)
 
     values, vectors = _eigen(kernel(chosen))
-    return principal_scores_by_rows(kernel, len(x), most, rng, basis=vectors / np.sqrt(values))
+    whitening = np.asarray(vectors / np.sqrt(values), np.float32)
+    return principal_scores_by_rows(kernel, len(x), most, rng, basis=whitening)
 
 
 def ridge_features(scores: Floats, freedom: float) -> Floats:
