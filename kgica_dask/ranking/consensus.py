@@ -93,7 +93,9 @@ def _with_evidence(scores: Scores, pool: Pool, resampled: list[NDArray[np.int32]
 
 def _rank_intervals(score: Reals, resampled: list[NDArray[np.int32]]) -> xr.Dataset:
     rank = np.argsort(np.argsort(-score, kind="stable")) + 1
-    ranks = np.sort(np.hstack([each.T for each in resampled]).copy(order="C"), axis=1)
+    ranks = np.empty((len(score), RESAMPLES), np.int32)
+    np.concatenate([each.T for each in resampled], axis=1, out=ranks)
+    ranks.sort(axis=1)
     tail = RESAMPLES // 40
     return VARIABLES.dataset(
         # Tied genes come in any order, which could leave a gene's own rank outside.

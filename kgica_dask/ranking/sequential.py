@@ -85,7 +85,7 @@ def _with_shared_p(blank: np.ndarray, drawn: list[Arrays], bands: Integers) -> n
 def _wanting_more(tallies: np.ndarray) -> np.ndarray:
     """If k of n sets beat all B of their random pools, their q-value is n / (k (B + 1))."""
     tallies = tallies.copy()
-    unbeaten = max(np.sum(_is_unbeaten(tallies)), 1)
+    unbeaten = max(int(_is_unbeaten(tallies).sum()), 1)
     tallies["wanted"] = np.maximum(tallies["wanted"], int(len(tallies) / (unbeaten * SMALLEST_Q)))
     # Where shared draws don't reach that far, the promising sets go on with their own.
     tallies["reach"][(tallies["hits"] == 0) & (tallies["reach"] < tallies["wanted"])] = 0
