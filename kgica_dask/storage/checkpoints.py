@@ -121,9 +121,11 @@ def _open_pack(url: str) -> Iterator[zipfile.ZipFile]:
         yield stack.enter_context(archive)
 
 
-def _checksum(key: str, content: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + content).digest()
+def _checksum(key: str, content: bytes | memoryview) -> bytes:
+    checksum = hashlib.sha256(key.encode())
+    checksum.update(content)
+    return checksum.digest()
 
 
 def _is_whole(key: str, content: bytes) -> bool:
-    return content[-32:] == _checksum(key, content[:-32])
+    return content[-32:] == _checksum(key, memoryview(content)[:-32])
