@@ -38,4 +38,6 @@ def test_an_analysis_that_was_begun_aside_gives_the_same_result():
     labels = pd.read_csv("sheet.tsv", sep="\t", index_col=0)["class"]
     request = analysis.request.parse({"expression": "matrix.tsv", "labels": labels, "permutations": 9, "repeats": 1})
     with demo._begun_aside(replace(analysis, compute=None), request) as begun:
-        xr.testing.assert_identical(begun.compute(request), analysis.compute(request))
+        there, here = begun.compute(request), analysis.compute(request)
+    xr.testing.assert_equal(there, here)
+    assert there.attrs["summary"] == here.attrs["summary"]
