@@ -69,6 +69,7 @@ def features(size: Size) -> list[Feature]:
             ["import", "expression.tsv", "x.zarr"],
             partial(kgica_dask.import_expression, "expression.tsv", "x.zarr"),
             peers.read_csv,
+            on_cluster=False,
         ),
         *main,
         rank("consensus", peers.forests),
