@@ -1,6 +1,6 @@
 # One image for the client, the scheduler and the workers. From the project's root:
 #   docker build -f deploy/Dockerfile -t kgica .
-FROM python:3.13-slim
+FROM python:3.14-slim
 
 COPY pyproject.toml README.md LICENSE /src/
 COPY kgica_dask /src/kgica_dask

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -15,11 +15,9 @@ from kgica_dask.storage.provenance import plain, provenance, versions
 from kgica_dask.storage.store import open_store
 from kgica_dask.wording import worded
 
-Asked = TypeVar("Asked", bound=Request)
-
 
 @dataclass(frozen=True)
-class Analysis(Generic[Asked]):
+class Analysis[Asked: Request]:
     """What the command line, a batch and an output folder need to know about an analysis."""
 
     name: str

@@ -5,18 +5,14 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from types import NoneType, UnionType
-from typing import Annotated, Any, ForwardRef, Literal, ParamSpec, TypeVar, Union, cast, get_args, get_origin
+from types import NoneType
+from typing import Annotated, Any, ForwardRef, Literal, Union, cast, get_args, get_origin
 
 from kgica_dask.errors import InputError
 from kgica_dask.settings import Keyword, Settings
 
-Keywords = ParamSpec("Keywords")
-Asked = TypeVar("Asked", bound=Settings)
-Answer = TypeVar("Answer")
 
-
-def keywords_of(
+def keywords_of[**Keywords, Asked: Settings, Answer](
     request: Callable[Keywords, Asked],
 ) -> Callable[[Callable[[Asked], Answer]], Callable[Keywords, Answer]]:
     """Make a function of one request take the request's fields, for callers, `help()` and type checkers alike.
@@ -74,7 +70,7 @@ def _type_name(annotation: Any) -> str:
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         return _type_name(parts[0])
-    if origin in (Union, UnionType):
+    if origin is Union:
         return " | ".join(map(_type_name, parts))
     if origin is Literal:
         return " | ".join(map(repr, parts))

@@ -11,6 +11,7 @@ import pytest
 
 import kgica_dask
 from kgica_dask import InputError, rank_genes
+from kgica_dask.compendium.index import Index
 from kgica_dask.ranking.settings import RankRequest
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
@@ -49,6 +50,13 @@ def test_every_keyword_is_shown_and_described(name):
     assert [each.name for each in parameters if each.kind in (each.VAR_KEYWORD, each.VAR_POSITIONAL)] == []
     described = ", ".join(re.findall(r"^(\w[\w, ]*?)(?: : .*)?\n    \S", inspect.getdoc(public), re.MULTILINE))
     assert [each.name for each in parameters if each.name not in described.split(", ")] == []
+
+
+def test_the_methods_of_an_index_have_signatures_that_tools_can_read():
+    """An annotation that only a type checker understands must stay in quotes."""
+    methods = dict(inspect.getmembers(Index, inspect.isfunction))
+    parameters = {name: list(inspect.signature(method).parameters) for name, method in methods.items()}
+    assert parameters["score"] == ["self", "genes"]
 
 
 def test_the_reference_page_is_current():
@@ -101,6 +109,7 @@ from typing import assert_type
 import xarray as xr
 
 import kgica_dask
+from kgica_dask.compendium.index import Index
 from kgica_dask import rank_genes
 
 assert_type(rank_genes("expression.tsv", ["CLN2"], method="multiscale", seed=1), xr.Dataset)

@@ -27,7 +27,7 @@ _LOG_EVERY_SECONDS = 30.0
 
 
 @contextmanager
-def running(run: RunOptions) -> Iterator["Execution"]:
+def running(run: RunOptions) -> Iterator[Execution]:
     """Connect to the scheduler, and show messages and progress on standard error."""
     from kgica_dask.execution.graph import Execution
 
@@ -60,7 +60,7 @@ def run_command(name: str, request: Request, out: str, run: RunOptions) -> None:
     log.info("%s\nResults are in %s", analysis.headline(result), out)
 
 
-def _start_painter(name: str, run: RunOptions, stack: ExitStack) -> "Aside | None":
+def _start_painter(name: str, run: RunOptions, stack: ExitStack) -> Aside | None:
     """A process for the report. It imports matplotlib during our own imports, and draws while we make the store."""
     from kgica_dask.execution.aside import Aside, has_spare_core
 

@@ -38,7 +38,7 @@ class Index:
         self.changes: dict[str, list[str]] = {}
         """After `build_index`: the studies that were `added`, `refreshed`, `dropped` and `unchanged`."""
 
-    def score(self, genes: GeneSource) -> "pd.Series[float]":
+    def score(self, genes: GeneSource) -> "pd.Series[float]":  # noqa: UP037
         """Every gene's score for a list of known genes, with no validation. Larger is better, and 0 is unrelated.
 
         A known gene is scored by the others. Names that the index lacks are passed over, unless all are.

@@ -17,7 +17,7 @@ from kgica_dask.study.kernels.affinity import Pools, PoolScores
 
 CHUNK_ROWS = 2**18
 
-_stored: "WeakValueDictionary[tuple[str, str], Merged]" = WeakValueDictionary()
+_stored: WeakValueDictionary[tuple[str, str], Merged] = WeakValueDictionary()
 
 
 class Merged:

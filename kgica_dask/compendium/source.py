@@ -55,7 +55,7 @@ class Compendium:
     @cached_property
     def _studies(self) -> list[tuple[Any, slice]]:
         """Each study's genes and rows."""
-        spans = map(slice, self.data["start"].values, self.data["stop"].values)
+        spans = map(slice, self.data["start"].values, self.data["stop"].values, strict=True)
         return [(self.data["row_gene"].values[span], span) for span in spans]
 
     def _usual_place(self, variable: str) -> Doubles:

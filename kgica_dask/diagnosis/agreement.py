@@ -24,7 +24,7 @@ FIGURES = (
 )
 
 
-def class_numbers(given: "pd.Series[str]", classes: list[str], class_map: ClassMap) -> Integers:
+def class_numbers(given: pd.Series[str], classes: list[str], class_map: ClassMap) -> Integers:
     """Each label's place among the model's classes. `class_map` is a mapping, or texts such as 'cancer=tumour'."""
     if isinstance(class_map, Mapping):
         class_map = [f"{label}={name}" for label, name in class_map.items()]

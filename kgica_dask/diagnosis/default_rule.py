@@ -23,7 +23,7 @@ class DefaultRule:
     """Fits on any part of one labelled cohort. The folds that remain in that part choose the panel's size."""
 
     def __init__(self, cohort: Arrays, labels: Integers, folds: Integers, recipe: Recipe) -> None:
-        cells, count = folds * recipe.classes + labels, folds.max() + 1
+        cells, count = folds * recipe.classes + labels, int(folds.max()) + 1
         moments = class_moments(cohort["values"], cells, np.arange(len(labels)), count * recipe.classes)
         moments = moments.reshape(count, recipe.classes, 3, -1)
         self.cohort = Folded(

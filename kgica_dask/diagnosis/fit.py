@@ -80,7 +80,7 @@ def fit(request: FitRequest) -> xr.Dataset:
         tasks["paper"] = _paper_task(graph, cohort, arrays, recipe, notes)
     outcome = Outcome(**graph.compute(tasks, "Validating the panel"))
     notes.insert(0, _describe_scale(outcome.panels[0].preprocessing))
-    if recipe.folds < min(request.folds, cohort.patients.max() + 1):
+    if recipe.folds < min(request.folds, int(cohort.patients.max()) + 1):
         notes.append(f"Used {recipe.folds} folds, so that each has every class and its labels can be shuffled.")
     for note in notes:
         log.info("%s", note)

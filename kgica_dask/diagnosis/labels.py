@@ -28,7 +28,7 @@ class Labels:
         if is_own and len(self.own.columns):
             self.source = self.own.reset_index()
 
-    def read(self, column: str | None) -> "pd.Series[str]":
+    def read(self, column: str | None) -> pd.Series[str]:
         return read_labels(self.source, self.samples, column or self.named_column)
 
     def annotations(self) -> pd.DataFrame:

@@ -72,13 +72,13 @@ class Panel:
         if not self.preprocessing.relative:
             return levelled
         if not floor:
-            return levelled - np.nanmean(levelled - patterns, 1, keepdims=True)  # type: ignore[no-any-return]
+            return levelled - np.nanmean(levelled - patterns, 1, keepdims=True)
         intensity, response = np.maximum(np.exp2(levelled) - floor, 0), self.response(patterns)
         fitted = np.nansum(response * intensity * np.exp2(-patterns), 1, keepdims=True)
         weight = np.sum(response**2 * ~np.isnan(values), 1, keepdims=True)
-        return np.log2(intensity * weight / (fitted + 1e-12) + floor)  # type: ignore[no-any-return]
+        return np.log2(intensity * weight / (fitted + 1e-12) + floor)
 
-    def first(self, size: int) -> "Panel":
+    def first(self, size: int) -> Panel:
         patterns, covariance = self.patterns[:, :size].copy(), self.covariance[:size, :size].copy()
         return Panel(self.genes[:size], patterns, covariance, self.preprocessing)
 

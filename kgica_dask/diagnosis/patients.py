@@ -32,7 +32,7 @@ class Patients:
     """Each completes 'Samples ...', and says which were joined."""
 
 
-def find_patients(values: Floats, labels: Integers, sheet: pd.DataFrame, named: "pd.Series[str] | None") -> Patients:
+def find_patients(values: Floats, labels: Integers, sheet: pd.DataFrame, named: pd.Series[str] | None) -> Patients:
     """Join samples by the `named` column, or else by the sheet and their names, and then by their values.
 
     `values` are logs over (sample, gene). The sheet is indexed by the samples, and lacks the column of classes.
@@ -85,12 +85,12 @@ def _from_sheet(sheet: pd.DataFrame, labels: Integers, distances: Doubles) -> Pa
     return Patients(patients, reasons)
 
 
-def _is_headed(column: "pd.Series[str]") -> bool:
-    return is_individual_heading(str(column.name)) and level_codes(column).max() > 0
+def _is_headed(column: pd.Series[str]) -> bool:
+    return is_individual_heading(str(column.name)) and int(level_codes(column).max()) > 0
 
 
 def _marks_patients(
-    column: "pd.Series[str]", codes: Integers, known: Integers, labels: Integers, distances: Doubles
+    column: pd.Series[str], codes: Integers, known: Integers, labels: Integers, distances: Doubles
 ) -> bool:
     if patients_by_class(labels, codes).min() < FEWEST_PATIENTS:
         return False
@@ -115,23 +115,23 @@ def _keeps_to_classes(codes: Integers, known: Integers, labels: Integers) -> boo
     return bool(is_pure.mean() >= 0.8 and log_chance < math.log(0.005))
 
 
-def _name_stems(samples: "pd.Index[str]") -> list["pd.Series[str]"]:
+def _name_stems(samples: pd.Index[str]) -> list[pd.Series[str]]:
     """The names cut at each separator, longest first: PT1 of PT1-S2."""
     parts = [re.split(r"[\W_]+", name) for name in samples]
     lengths = range(max(map(len, parts)) - 1, 0, -1)
     return [pd.Series(["-".join(each[:length]) for each in parts], dtype=object) for length in lengths]
 
 
-def _sharing(column: "pd.Series[str]") -> str:
+def _sharing(column: pd.Series[str]) -> str:
     return "whose names start alike" if column.name is None else f"with one value of '{column.name}'"
 
 
-def _numbers(column: "pd.Series[str]") -> "pd.Series[float] | None":
+def _numbers(column: pd.Series[str]) -> pd.Series[float] | None:
     numbers = pd.to_numeric(column, errors="coerce")
     return numbers if numbers.notna().mean() > 0.8 else None
 
 
-def _categories(column: "pd.Series[str]") -> Integers:
+def _categories(column: pd.Series[str]) -> Integers:
     """A measurement is cut into up to ten ranges."""
     numbers, ranges = _numbers(column), int(np.clip(len(column) // 6, 2, 10))
     if numbers is None or numbers.nunique() <= ranges:

@@ -30,12 +30,12 @@ class Preprocessing(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     floor: float = 0.0
 
     @classmethod
-    def default(cls, *, logged: bool, relative: bool, genes: int) -> "Preprocessing":
+    def default(cls, *, logged: bool, relative: bool, genes: int) -> Preprocessing:
         relative = relative and genes >= FEWEST_RELATIVE
         return cls(logged=logged, relative=relative, floor=0.0 if logged else FLOOR if relative else 1.0)
 
     @classmethod
-    def paper(cls, *, logged: bool) -> "Preprocessing":
+    def paper(cls, *, logged: bool) -> Preprocessing:
         return cls(logged=logged, relative=False, clip=0.0 if logged else 1.0)
 
     @property

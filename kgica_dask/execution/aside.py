@@ -46,7 +46,7 @@ class Aside:
         assert self._process.stdout
         try:
             return pickle.load(self._process.stdout)
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             return None
 
     def close(self) -> None:

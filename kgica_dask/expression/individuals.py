@@ -41,7 +41,7 @@ def sample_distances(values: Reals) -> Doubles:
     return distances
 
 
-def level_codes(column: "pd.Series[str]") -> Integers:
+def level_codes(column: pd.Series[str]) -> Integers:
     """Number a column's values in order of first use. Each blank cell gets a number of its own."""
     texts = column.astype(str)
     codes = pd.factorize(texts)[0]

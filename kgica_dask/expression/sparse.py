@@ -43,9 +43,9 @@ class SparseMatrix:
     def spans(self) -> list[slice]:
         """The cells of each block."""
         stops = np.cumsum([block.shape[1] for block in self.blocks]).tolist()
-        return [*map(slice, [0, *stops], stops)]
+        return [*map(slice, [0, *stops], stops, strict=False)]
 
-    def less(self, left: Reals, right: Reals) -> "SparseMatrix":
+    def less(self, left: Reals, right: Reals) -> SparseMatrix:
         """The matrix less `left @ right.T`, such as each gene's mean or the effects of batches."""
         lefts = np.hstack([self.left, left], dtype=np.float32)
         rights = np.hstack([self.right, right], dtype=np.float32)

@@ -186,7 +186,7 @@ class GeneIndex:
             return [spellings[name]] if name in spellings else list(spellings.values())
         return self._among(self._ids, key, name) or self._among(self._others, key, name)
 
-    def _among(self, lookup: "_Lookup", key: str, name: str) -> Options:
+    def _among(self, lookup: _Lookup, key: str, name: str) -> Options:
         """The genes of the rows that have this name. Rows of unrelated genes make it ambiguous."""
         spellings = lookup.spellings(key)
         positions = spellings.get(name) or [at for each in spellings.values() for at in each]
@@ -196,19 +196,19 @@ class GeneIndex:
         return _distinct([at for gene in each for at in self._genes.exactly(gene)] for each in genes)
 
     @cached_property
-    def _genes(self) -> "_Lookup":
+    def _genes(self) -> _Lookup:
         return _Lookup([self.labels], name_keys)
 
     @cached_property
-    def _ids(self) -> "_Lookup":
+    def _ids(self) -> _Lookup:
         return _Lookup([self.ids] if self.symbols else [], name_keys)
 
     @cached_property
-    def _others(self) -> "_Lookup":
+    def _others(self) -> _Lookup:
         return _Lookup(self._naming.others, name_keys)
 
     @cached_property
-    def _loosely(self) -> "_Lookup":
+    def _loosely(self) -> _Lookup:
         return _Lookup([self.labels, self.ids, *self._naming.others] if self.symbols else [self.ids], loose_keys)
 
 

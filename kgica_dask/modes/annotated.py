@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 
-def add_modes(adata: "AnnData", modes: xr.Dataset | Location | None = None, *, key: str = "modes") -> None:
+def add_modes(adata: "AnnData", modes: xr.Dataset | Location | None = None, *, key: str = "modes") -> None:  # noqa: UP037
     """Put modes into an AnnData, matched by the names of its samples and genes. Nothing else in it changes.
 
     Activities go to `obsm["X_modes"]`, with NaN for a sample that the result lacks. Loadings go to `varm["modes"]`,
@@ -55,7 +55,7 @@ def add_modes(adata: "AnnData", modes: xr.Dataset | Location | None = None, *, k
     adata.uns[key] = mode_table(result).rename(index=str)
 
 
-def _aligned(values: xr.DataArray, axis: str, names: "pd.Index[str]", filler: float) -> Floats:
+def _aligned(values: xr.DataArray, axis: str, names: pd.Index[str], filler: float) -> Floats:
     """Over (name, mode)."""
     own = pd.Index(values[axis].values)
     if len(repeated := names[names.duplicated()].append(own[own.duplicated()]).unique()):

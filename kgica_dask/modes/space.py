@@ -27,12 +27,12 @@ class Space:
     """The mean profile."""
 
     @classmethod
-    def of(cls, x: Floats) -> "Space":
+    def of(cls, x: Floats) -> Space:
         centre = x.mean(axis=0, dtype=np.float64).astype(np.float32)
         centred = x - centre
-        variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(x))
-        kept = np.flatnonzero(variances > RANK_TOLERANCE * variances[-1])[::-1]
-        variances, axes = variances[kept].astype(np.float32), axes.T[kept].astype(np.float32)
+        sizes, vectors = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(x))
+        kept = np.flatnonzero(sizes > RANK_TOLERANCE * sizes[-1])[::-1]
+        variances, axes = sizes[kept].astype(np.float32), vectors.T[kept].astype(np.float32)
         # LAPACK's signs vary between builds.
         axes *= np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
         return cls(centred @ (axes.T / np.sqrt(variances)), axes, variances, centre)

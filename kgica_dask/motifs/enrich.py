@@ -1,7 +1,6 @@
 """What a gene list, or the top of a ranking, is enriched in: motifs or gene sets."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import pandas as pd
 import xarray as xr
@@ -14,8 +13,6 @@ from kgica_dask.motifs.mode_motifs import motif_hit_table
 from kgica_dask.motifs.set_table import SetTable
 from kgica_dask.motifs.settings import EnrichRequest, GeneSetRequest, MotifRequest
 from kgica_dask.motifs.sites import enrich_sites
-
-Kind = TypeVar("Kind", MotifRequest, GeneSetRequest)
 
 
 @keywords_of(MotifRequest)
@@ -68,7 +65,7 @@ def enrich(request: EnrichRequest) -> xr.Dataset:
     return enrich_sites(_narrowed(request, MotifRequest, "--motifs"))
 
 
-def _narrowed(request: EnrichRequest, kind: type[Kind], option: str) -> Kind:
+def _narrowed[Kind: (MotifRequest, GeneSetRequest)](request: EnrichRequest, kind: type[Kind], option: str) -> Kind:
     own = kind.keywords()
     for name, keyword in request.keywords().items():
         value = getattr(request, name)

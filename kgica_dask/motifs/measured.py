@@ -31,7 +31,7 @@ class MeasuredGenes:
             self._spelt = dict(zip(rows.values.tolist(), self.gene_of_row.tolist(), strict=True)) | self._spelt
 
     @classmethod
-    def named(cls, names: Iterable[str], id_map: IdMapSource | None = None) -> "MeasuredGenes":
+    def named(cls, names: Iterable[str], id_map: IdMapSource | None = None) -> MeasuredGenes:
         ids = np.array(sorted(names), object)
         return cls(xr.DataArray(ids, {"gene": ids}, "gene"), id_map)
 
@@ -83,7 +83,7 @@ class MeasuredGenes:
             if key in wanted:
                 found[key] = gene if found.get(key, gene) == gene else _UNCLEAR
         defaults = (_UNCLEAR if _SEVERAL_NAMES.search(name) else _ABSENT for name in names)
-        return list(map(found.get, keys, defaults))
+        return list(map(found.get, keys, defaults, strict=True))
 
     def _search(self, name: str) -> int:
         genes = set(self.gene_of_row[self._index.positions(name)].tolist())

@@ -40,7 +40,7 @@ class PromoterTest:
     matched: bool
 
     @classmethod
-    def of(cls, store: xr.Dataset, genes: xr.DataArray, id_map: IdMapSource | None) -> "PromoterTest":
+    def of(cls, store: xr.Dataset, genes: xr.DataArray, id_map: IdMapSource | None) -> PromoterTest:
         """Against all genes of a matrix that have a promoter."""
         promoters = find_rows(PromoterFinder(store, id_map), genes)
         background = np.unique(promoters[promoters >= 0])

@@ -33,7 +33,7 @@ class SetTable:
     """For each member, its places in `titles` and in `names`."""
 
     @classmethod
-    def read(cls, source: "GeneSetSource | SetTable") -> "SetTable":
+    def read(cls, source: GeneSetSource | SetTable) -> SetTable:
         """Plain input goes straight to Arrow, which makes no object for each member: that would take most of a run."""
         if isinstance(source, SetTable):
             return source

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numba.extending
@@ -20,7 +20,6 @@ from kgica_dask.wording import logger
 
 log = logger(__name__)
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Entries from C and from Python take time to compile. No kernel needs the first, and only outer ones the second.
 _OUTER: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -32,27 +31,27 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.
 trailing_zeros: Callable[..., int] = numbers.trailing_zeros
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile with strict floating-point order."""
     return _cached(function)
 
 
-def reordered_kernel(function: F) -> F:
+def reordered_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile with sums reordered and fused, which is faster. Inputs must be finite."""
     return _cached(function, fastmath=True)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A small step of a kernel, which makes no arrays and so needs no reference counts."""
     return cast(F, numba.njit(**_INLINED)(function))
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel, which Python cannot call."""
     return cast(F, numba.njit(**_INNER)(function))
 
 
-def pasted(function: F) -> F:
+def pasted[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel that calls other parts. Every level of calls would compile all those below it once more."""
     return cast(F, numba.njit(**_INNER, inline="always")(function))
 
@@ -77,7 +76,7 @@ class _SaysWhyItWaits(event.Listener):
 event.register("numba:compile", _SaysWhyItWaits())
 
 
-def _cached(function: F, **options: Any) -> F:
+def _cached[F: Callable[..., Any]](function: F, **options: Any) -> F:
     compiled: Any = numba.njit(**_OUTER, **options)(function)
     # Numba names its cache files after the function, so other code or another processor gets files of its own.
     name = function.__qualname__

@@ -200,7 +200,7 @@ def _responses(effects: xr.Dataset, pools: dict[str, Integers]) -> xr.Dataset:
 def _candidates(scorer: Scorer, sets: Arrays, part: range, count: int) -> Arrays:
     """As (set, top): the `rows` of the best genes outside each set, and their `scores`."""
     groups, pools = scorer.groups, [Pools(**sets).rows_of(place) for place in part]
-    most_probes = np.bincount(groups).max()
+    most_probes = int(np.bincount(groups).max())
     rows, scores = [], []
     for step in batches(len(pools), max(1, SCORES_PER_STEP // len(groups))):
         scored = scorer.score(Pools.of(pools[step.start : step.stop]))

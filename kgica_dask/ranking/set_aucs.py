@@ -72,7 +72,8 @@ def _hold_out(scorer: WithPlainView, sets: Arrays, places: Integers, n_folds: in
     keys = owner * len(scorer.groups) + scorer.groups[pools.rows]
     _, first_probes, genes, probes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
     sizes = np.bincount(owner[first_probes])
-    folds = np.hstack([gene_folds(size, n_folds, repeats, seed) for size in sizes.tolist()]).take(genes, axis=1)
+    gene_fold = np.hstack([gene_folds(size, n_folds, repeats, seed) for size in sizes.tolist()])
+    folds = np.ascontiguousarray(gene_fold[:, genes])
 
     whole = _sums_within(scorer.base, pools.rows, owner)
     sums = np.array([whole - _sums_within(scorer.base, pools.rows, owner * n_folds + each) for each in folds])

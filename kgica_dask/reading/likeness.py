@@ -146,7 +146,7 @@ def is_total(column: Doubles, samples: Doubles) -> bool:
 def _following(column: Doubles, samples: Doubles) -> tuple[float, float]:
     """How closely a column rises and falls with the samples, and how closely they do with each other."""
     ranks, own = _ranks(samples).T, _ranks(column)[:, 0]
-    neighbours = [*map(_correlation, ranks, ranks[1:])] or [0.0]
+    neighbours = [*map(_correlation, ranks, ranks[1:], strict=False)] or [0.0]
     return float(np.median([_correlation(own, each) for each in ranks])), float(np.median(neighbours))
 
 

@@ -86,7 +86,7 @@ class NameColumn:
         coded = sum(name.isupper() or not name.isalpha() for name in self.counts)
         return self.variety > 3 and 2 * coded > len(self.counts) and self.holds_names()
 
-    def without_fillers(self) -> "NameColumn":
+    def without_fillers(self) -> NameColumn:
         """Where the usual gene has several rows, as with transcripts, a name may have that many more."""
         counts = sorted(self.counts.values())[:-1] or [1]
         most = MOST_ROWS * (sum(counts) // len(counts))
@@ -94,7 +94,7 @@ class NameColumn:
         kept = {cell: AND.join(name for name in cell.split(AND) if names[name] <= most) for cell in self.counts}
         return NameColumn(self.head, [kept.get(cell, "") for cell in self.cells])
 
-    def extends(self, other: "NameColumn") -> bool:
+    def extends(self, other: NameColumn) -> bool:
         """Whether most names are the other column's with an ending, as the transcript TP53-201 is."""
         pairs = zip(self.cells, other.cells, strict=True)
         return 2 * sum(name != stem != "" and name.startswith(stem) for name, stem in pairs) > len(self.cells)

@@ -60,7 +60,7 @@ def read_sample_sheet(source: SheetSource, samples: Iterable[str], *, partial: b
     return _blanked(sheet.rename(columns=dict(enumerate(heads))))
 
 
-def read_labels(source: Any, samples: Iterable[str], column: str | None = None) -> "pd.Series[str]":
+def read_labels(source: Any, samples: Iterable[str], column: str | None = None) -> pd.Series[str]:
     """Each sample's class, from a sheet, a Series or mapping by name, or a sequence in the samples' order."""
     names = [str(each) for each in samples]
     name = "The sample sheet"

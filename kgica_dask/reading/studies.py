@@ -92,7 +92,7 @@ def _may_be_table(source: str) -> bool:
     return suffix(path) in WORKBOOKS or any(heading.encode() in start for heading in _FILE_HEADINGS)
 
 
-def _names_files(cells: "pd.Series[str]", table: str | pd.DataFrame) -> bool:
+def _names_files(cells: pd.Series[str], table: str | pd.DataFrame) -> bool:
     first = [cell for cell in cells[:20] if cell]
     files = [cell for cell in first if suffix(split_part(cell)[0]) in _MATRICES or os.path.exists(beside(table, cell))]
     return 2 * len(files) > len(first)

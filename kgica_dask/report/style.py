@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -15,8 +15,6 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.lines import Line2D
 
 from kgica_dask.storage.locations import Location, write_bytes
-
-P = ParamSpec("P")
 
 # Okabe and Ito's palette, whose colours stay apart under each kind of colour blindness.
 BLUE, RED, GREEN, ORANGE, PINK, SKY = "#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9"
@@ -64,7 +62,7 @@ def _styled() -> Iterator[None]:
         yield
 
 
-def plot(draw: Callable[P, Figure]) -> Callable[P, Figure]:
+def plot[**P](draw: Callable[P, Figure]) -> Callable[P, Figure]:
     """Draw in the shared style, and leave the caller's matplotlib settings alone."""
 
     @wraps(draw)

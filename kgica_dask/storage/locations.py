@@ -10,14 +10,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from kgica_dask.errors import InputError, import_extra
 
-Answer = TypeVar("Answer")
 Location = str | os.PathLike[str]
 PARTIAL = ".partial"
 _LOCAL = LocalFileSystem()
@@ -95,7 +94,7 @@ def list_names(url: Location) -> list[str]:
     fs.invalidate_cache()
     try:
         return sorted(entry.rstrip("/").rpartition("/")[2] for entry in fs.ls(path, detail=False) if entry != path)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 
@@ -106,7 +105,7 @@ def list_files(url: Location) -> list[str]:
     return sorted(file[len(path) + 1 :] for file in fs.find(path) if file != path)
 
 
-def for_each_file(folder: str, function: Callable[[str], Answer], names: Sequence[str]) -> list[Answer]:
+def for_each_file[Answer](folder: str, function: Callable[[str], Answer], names: Sequence[str]) -> list[Answer]:
     """Many at once where it pays: for a large store, and on an object store, which is slow to answer."""
     if local_path(folder) and len(names) < 300:
         return [function(name) for name in names]

@@ -109,7 +109,7 @@ def _owner(claim: bytes) -> dict[str, Any]:
     """Empty for a claim that is being written now, and for a file that is none of ours."""
     try:
         owner = dict(json.loads(claim))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return {}
     return owner if {"machine", "pid", "started", "time"} <= owner.keys() else {}
 

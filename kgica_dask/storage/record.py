@@ -29,7 +29,7 @@ def read_record(url: Location) -> dict[str, Any] | None:
         record: dict[str, Any] = attributes.pop(RECORD)
         is_whole = record["format"] > FORMAT_VERSION or record["sha256"] == _digest(attributes, record["files"])
         return record | {"attributes": attributes} if is_whole and record["kind"] else None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except ValueError, KeyError, TypeError, AttributeError:
         return None
 
 

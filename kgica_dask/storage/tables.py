@@ -15,7 +15,7 @@ def table_bytes(frame: pd.DataFrame) -> bytes:
     return "\n".join(["\t".join(header), *lines, ""]).encode()
 
 
-def _cells(column: "pd.Series[Any]") -> Any:
+def _cells(column: pd.Series[Any]) -> Any:
     if column.dtype.kind in "iuf":
         return pa.array(column, from_pandas=True).cast(pa.string())
     cells = pa.array([*map(str, column.tolist())], pa.string(), mask=column.isna().to_numpy())

@@ -8,7 +8,7 @@ from dask.delayed import Delayed
 from scipy import sparse
 
 from kgica_dask.execution.graph import Graph
-from kgica_dask.numeric.arrays import Arrays, Floats, Integers
+from kgica_dask.numeric.arrays import Arrays, Floats, Integers, Reals
 from kgica_dask.numeric.random import batches, stream
 from kgica_dask.study.decomposition import Fit, loadings
 from kgica_dask.study.kernels.affinity import Affinity
@@ -100,7 +100,8 @@ def _contrast_view(x: Floats, seed: int) -> Floats:
     scale = scores.std(axis=0)
     # Steps of 1%: in a matrix of z-scores, rounding error must not pass for spread.
     spreads = [np.round(100 * np.log(np.linalg.norm(each, axis=1) + 1e-30)) for each in (x, scores / scale)]
-    both = np.column_stack([unit_length(scores / np.sqrt(scale)), *(rank_logits(each) / 6 for each in spreads)])
+    columns: list[Reals] = [unit_length(scores / np.sqrt(scale)), *(rank_logits(each) / 6 for each in spreads)]
+    both = np.column_stack(columns)
     return ridge_features(gaussian_scores(both.astype(np.float32), 1.5, CONTRAST_AXES, rng), 30)
 
 

@@ -38,7 +38,7 @@ class WithPlainView(NamedTuple):
     log_size: Floats
 
     @classmethod
-    def of(cls, base: Scorer, x: Floats) -> "WithPlainView":
+    def of(cls, base: Scorer, x: Floats) -> WithPlainView:
         whitened = whiten_partly(x, WHITENING)
         unit = unit_length(whitened)
         unit /= np.sqrt(np.linalg.norm(unit.T @ unit / len(unit)))

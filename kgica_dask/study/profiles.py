@@ -74,7 +74,7 @@ def make_profiles(values: xr.DataArray, max_dimensions: int, seed: int, graph: G
     return Profiles(x, level, _add([part["squares"] for part in projected]) / np.float32(n_samples), axes)
 
 
-def unit_length(x: Floats) -> Floats:
+def unit_length(x: Reals) -> Floats:
     """Rows whose products are correlations. A constant gene stays at zero."""
     lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
     return np.asarray(x / np.where(lengths > 0, lengths, 1)[:, None], np.float32)

@@ -53,7 +53,7 @@ def stability_by_components(graph: Graph, x: Delayed, most: int, restarts: int, 
 
 def choose_components(curve: Floats) -> int:
     """The most components that are all stable. If no number is, the best."""
-    return int(np.flatnonzero(curve >= min(STABLE, curve.max()))[-1]) + 1
+    return int(np.flatnonzero(curve >= np.minimum(STABLE, curve.max()))[-1]) + 1
 
 
 def _principal_space(x: Floats, size: int) -> dict[str, Floats]:
@@ -75,4 +75,5 @@ def _restart_ica(space: dict[str, Floats], n_components: int, seed: int, restart
 
 def _typical_restart(runs: list[dict[str, Floats]]) -> NDArray[np.float32]:
     index = agreement(np.concatenate([run["vectors"] for run in runs]))
-    return np.sort(index[index.mean(axis=1).argmax()])[::-1]
+    typical: Floats = index[index.mean(axis=1).argmax()]
+    return np.sort(typical)[::-1]

@@ -83,7 +83,7 @@ def analyse(request: TimecourseRequest) -> xr.Dataset:
     weighted = any(np.ptp(band.weights) > 0 for band in bands)
     if np.ptp(precision) > 0:
         notes.append(_precision_note(pd.Series(precision, samples.index, float), weighted=weighted))
-    resampled = fit.residual_df[fit.tested].max() >= FEWEST_RESIDUAL_DF
+    resampled = int(fit.residual_df[fit.tested].max()) >= FEWEST_RESIDUAL_DF
     if not resampled:
         notes.append("Too few samples to resample: p-values come from the F distribution, which assumes normal noise.")
     for note in notes:
@@ -149,7 +149,7 @@ def _significance(fit: Comparison, tested_p: Doubles) -> tuple[dict[str, Doubles
     return {"p_value": p, "q_value": q, "q_bh": bh}, pi0
 
 
-def _precision_note(precision: "pd.Series[float]", *, weighted: bool) -> str:
+def _precision_note(precision: pd.Series[float], *, weighted: bool) -> str:
     remedy = "each was weighted by its precision" if weighted else "the bootstrap gave each its own"
     noisiest = listing(f"{sample} ({1 / each:.1f})" for sample, each in precision.nsmallest(3).items())
     return f"Samples differ in noise, so {remedy}. The noisiest, in times the median variance: {noisiest}."

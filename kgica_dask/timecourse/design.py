@@ -124,7 +124,7 @@ def _eigengenes(values: Doubles, levels: Doubles) -> Doubles:
     return scaled
 
 
-def indicators(labels: "pd.Series[str] | pd.Series[int]") -> Doubles:
+def indicators(labels: pd.Series[str] | pd.Series[int]) -> Doubles:
     codes, names = pd.factorize(labels)
     return np.eye(len(names))[codes]
 

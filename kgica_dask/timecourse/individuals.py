@@ -23,7 +23,7 @@ _LEAST_SHARE = 0.08
 @dataclass(frozen=True)
 class Individuals:
     column: str
-    labels: "pd.Series[str]"
+    labels: pd.Series[str]
     """By sample."""
     note: str
 
@@ -54,13 +54,13 @@ def find_individuals(values: Doubles, sheet: pd.DataFrame, samples: pd.DataFrame
     return Individuals(column, labels, note)
 
 
-def _repeats(labels: "pd.Series[str]", samples: pd.DataFrame) -> bool:
+def _repeats(labels: pd.Series[str], samples: pd.DataFrame) -> bool:
     """Whether some label stands for several samples, and the labels say more than the groups do."""
     named = labels[labels != ""]
     return bool(named.duplicated().any() and named.groupby(samples["group"]).nunique().max() > 1)
 
 
-def _spans_times(labels: "pd.Series[str]", samples: pd.DataFrame) -> bool:
+def _spans_times(labels: pd.Series[str], samples: pd.DataFrame) -> bool:
     """Whether most samples have their label at other times too, and other labels at their own time.
 
     A phase or a batch of early samples has not: a level for each would remove the change over time itself.
@@ -79,7 +79,7 @@ class _Judge:
         self.groups = samples["group"]
         self.curves = choose_design(self.values, samples, between=False).matrices()[1]
 
-    def choose(self, labels: "pd.Series[str]") -> "pd.Series[str] | None":
+    def choose(self, labels: pd.Series[str]) -> pd.Series[str] | None:
         """The individuals that the labels stand for, if any. Mouse 1 of one group need not be mouse 1 of another."""
         by_group = (self.groups + " " + labels).str.strip()
         shared = self._share_explained(self.curves, labels)
@@ -89,7 +89,7 @@ class _Judge:
             return by_group
         return labels if self._is_clear(shared) else None
 
-    def _share_explained(self, model: Doubles, labels: "pd.Series[str]") -> float:
+    def _share_explained(self, model: Doubles, labels: pd.Series[str]) -> float:
         basis, rank = nested_basis(model, np.hstack([model, indicators(labels)]))
         if basis.shape[1] in (rank, len(basis)):
             return 0.0

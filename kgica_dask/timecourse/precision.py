@@ -141,7 +141,7 @@ def _precision_from_depth(values: Doubles, basis: Doubles, library_sizes: Double
     reads = np.exp2(np.median(observed_means(values))) * library_sizes / library_sizes.min()
     poisson = 1 / (reads * np.log(2) ** 2)
     residuals, degrees = noise_residuals(values, basis)
-    variance = np.nansum(residuals**2) / max(degrees.sum(), 1)
+    variance = np.nansum(residuals**2) / max(float(degrees.sum()), 1)
     slack = 1 - np.sum(basis**2, axis=1)
     other = max(variance - np.average(poisson, weights=slack), 0)
     total: Doubles = poisson + other

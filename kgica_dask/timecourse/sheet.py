@@ -25,7 +25,7 @@ def read_sheet(source: SheetSource, names: Iterable[str]) -> pd.DataFrame:
 def describe_samples(table: pd.DataFrame, time: str, group: str | None, individual: str | None) -> pd.DataFrame:
     """Columns time (NaN if none), group and individual ("" if not asked for)."""
 
-    def column(name: str) -> "pd.Series[str]":
+    def column(name: str) -> pd.Series[str]:
         return table.iloc[:, find_column(table.columns, name, "The sample sheet")]
 
     described = pd.DataFrame({"time": _numbers(column(time), time), "group": "", "individual": ""}, index=table.index)
@@ -59,7 +59,7 @@ def usable_samples(described: pd.DataFrame, groups: Sequence[str] | None = None)
     return samples[moving].sort_index().sort_values(["group", "time", "individual"], kind="stable"), notes
 
 
-def _check_spelling(labels: "pd.Series[str]", column: str) -> None:
+def _check_spelling(labels: pd.Series[str], column: str) -> None:
     """A slip would make a new group or individual. Single letters and genotypes such as Aa may differ by case."""
     spellings: dict[str, str] = {}
     for text in labels.unique():
@@ -68,7 +68,7 @@ def _check_spelling(labels: "pd.Series[str]", column: str) -> None:
             raise InputError(f"Column '{column}' has both '{other}' and '{text}'. Spell them alike, or clearly apart.")
 
 
-def _numbers(texts: "pd.Series[str]", column: str) -> "pd.Series[float]":
+def _numbers(texts: pd.Series[str], column: str) -> pd.Series[float]:
     """Times may carry a unit or a prefix, such as 6h or day 3, if all carry the same."""
     times, units = pd.Series(np.nan, texts.index), {}
     texts = texts[~texts.str.lower().isin(_BLANK)]

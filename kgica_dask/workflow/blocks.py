@@ -49,7 +49,7 @@ class Job:
         """Its inputs' paths and URLs, but for those that other jobs write."""
         try:
             given = [value for key, value in self.request.inputs().items() if key not in self.links]
-        except (InputError, OSError):  # A table of studies cannot be read. Running the job will say so.
+        except InputError, OSError:  # A table of studies cannot be read. Running the job will say so.
             return []
         items = [item for value in given for item in (value if isinstance(value, list) else [value])]
         return [split_part(item)[0] for item in items if is_file(item)]

@@ -10,7 +10,7 @@ from typing import Any
 
 import xarray as xr
 
-from kgica_dask.analysis import Analysis, Asked
+from kgica_dask.analysis import Analysis
 from kgica_dask.compendium.build import build
 from kgica_dask.compendium.settings import IndexRequest
 from kgica_dask.errors import InputError
@@ -18,6 +18,7 @@ from kgica_dask.execution.aside import Aside, has_spare_core
 from kgica_dask.execution.graph import Execution, current_client
 from kgica_dask.motifs.scan import write_scan
 from kgica_dask.motifs.settings import ScanRequest
+from kgica_dask.settings import Request
 from kgica_dask.simulate.expression import simulate_expression
 from kgica_dask.simulate.promoters import simulate_promoters
 from kgica_dask.simulate.studies import simulate_studies
@@ -74,10 +75,10 @@ def run_demo(
     writer.admit_index(os.fspath(index))
     _place_inputs(data, seed, overwrite)
 
-    def ask(analysis: Analysis[Asked], **inputs: object) -> Asked:
+    def ask[Asked: Request](analysis: Analysis[Asked], **inputs: object) -> Asked:
         return analysis.request.parse({**inputs, "seed": seed, "execution": execution})
 
-    def answer(analysis: Analysis[Asked], request: Asked, folder: str) -> None:
+    def answer[Asked: Request](analysis: Analysis[Asked], request: Asked, folder: str) -> None:
         log.info("%s", analysis.headline(write_result(analysis, request, out / folder, writer, report=report)))
 
     rank, enrich, diagnose = map(find_analysis, ("rank", "enrich", "diagnose"))
@@ -105,7 +106,7 @@ def run_demo(
 
 
 @contextmanager
-def _begun_aside(analysis: Analysis[Asked], request: Asked) -> Iterator[Analysis[Asked]]:
+def _begun_aside[Asked: Request](analysis: Analysis[Asked], request: Asked) -> Iterator[Analysis[Asked]]:
     """The same analysis, whose result a second process already works on. A process compiles one kernel at a time."""
     execution = request.execution or Execution()
     if current_client() or not has_spare_core(execution.workers):

@@ -8,10 +8,11 @@ from typing import Any
 
 import xarray as xr
 
-from kgica_dask.analysis import Analysis, Asked
+from kgica_dask.analysis import Analysis
 from kgica_dask.errors import InputError
 from kgica_dask.execution.aside import Aside
 from kgica_dask.execution.graph import Execution
+from kgica_dask.settings import Request
 from kgica_dask.storage import checkpoints
 from kgica_dask.storage.claim import Writer
 from kgica_dask.storage.folder import ResultPlace, claimed_result
@@ -91,7 +92,7 @@ def save_result(
         _publish(folder, analysis, result, report)
 
 
-def run_request(
+def run_request[Asked: Request](
     analysis: Analysis[Asked],
     request: Asked,
     out: Location,
@@ -106,7 +107,7 @@ def run_request(
     return result
 
 
-def write_result(
+def write_result[Asked: Request](
     analysis: Analysis[Asked],
     request: Asked,
     out: Location,

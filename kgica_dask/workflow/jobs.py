@@ -48,7 +48,7 @@ def is_done(job: Job, writer: Writer) -> bool:
             and held["request"] == provenance(job.kind, job.request)["request"]
             and output_status(job.out, job.kind).state == "finished"
         )
-    except (InputError, OSError):  # Running it will tell what is wrong, and stop no other job.
+    except InputError, OSError:  # Running it will tell what is wrong, and stop no other job.
         return False
 
 

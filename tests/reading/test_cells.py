@@ -38,7 +38,9 @@ def write_10x(folder, counts, prefix=""):
     with gzip.open(folder / f"{prefix}matrix.mtx.gz", "wb", 1) as file:
         scipy.io.mmwrite(file, scipy.sparse.coo_matrix(counts.to_numpy(int)))
     kinds = ["Antibody Capture" if gene.startswith("CD") else "Gene Expression" for gene in counts.index]
-    (folder / f"{prefix}features.tsv").write_text("".join(map("{0}\tS{0}\t{1}\n".format, counts.index, kinds)))
+    (folder / f"{prefix}features.tsv").write_text(
+        "".join(map("{0}\tS{0}\t{1}\n".format, counts.index, kinds, strict=True))
+    )
     (folder / f"{prefix}barcodes.tsv").write_text("\n".join(counts.columns))
     return folder
 

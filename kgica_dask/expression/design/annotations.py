@@ -54,7 +54,7 @@ def read_annotations(values: xr.DataArray, sheet: SheetSource | None = None) -> 
     return pd.concat([listed, table.drop(columns=listed.columns, errors="ignore")], axis=1)
 
 
-def parse_annotation(name: str, column: "pd.Series[str]") -> Annotation:
+def parse_annotation(name: str, column: pd.Series[str]) -> Annotation:
     cells = [str(cell).strip() for cell in column]
     counts = Counter(cell for cell in cells if cell not in _BLANKS)
     number_of = _as_numbers(list(counts), name)

@@ -85,7 +85,7 @@ class Responses:
     n_tested: int
 
     @classmethod
-    def of(cls, effects: xr.Dataset) -> "Responses":
+    def of(cls, effects: xr.Dataset) -> Responses:
         change, p, q = (effects[name].values for name in ("log_fold_change", "contrast_p", "contrast_q"))
         # Listed genes tend to vary more than others, and shrinking all their variances would flatter the set.
         p = np.maximum(p, effects["contrast_plain_p"].values) if "contrast_plain_p" in effects else p

@@ -48,7 +48,7 @@ class Variation:
     residual_df: Doubles
 
     @classmethod
-    def of(cls, profiles: Any, design: Design) -> "Variation":
+    def of(cls, profiles: Any, design: Design) -> Variation:
         """`profiles` are over (row, sample), and may be lazy."""
         annotations = _informative(design.annotations)
         between, total = _sums_of_squares(profiles, annotations)

@@ -24,7 +24,7 @@ class Memberships(NamedTuple):
     strata: Integers
     """By gene."""
 
-    def only(self, chosen: Flags) -> "Memberships":
+    def only(self, chosen: Flags) -> Memberships:
         sizes = np.diff(self.starts)
         starts = np.cumulative_sum(sizes[chosen], include_initial=True)
         return Memberships(starts, self.genes[np.repeat(chosen, sizes)], self.strata)

@@ -62,7 +62,7 @@ def calls_table(result: xr.Dataset) -> Table:
         checks = [words("Given", result["sample_label"]), words("Check", np.where(is_right[order], "right", "WRONG"))]
         title += "" if is_right.all() else ", the wrong ones first"
     distances = zip(result["label"].values, result["distance"].values.T, strict=True)
-    warnings = [*map(_warning, result["far"].values, result["missing_genes"].values)]
+    warnings = [*map(_warning, result["far"].values, result["missing_genes"].values, strict=True)]
     limit = result.attrs["summary"]["distance_limit"]
     return Table(
         title,

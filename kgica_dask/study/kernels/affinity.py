@@ -26,10 +26,10 @@ class Affinity(NamedTuple):
     offsets: Floats
     """Added to each row's score."""
 
-    def sample(self, rows: Integers) -> "Sample":
+    def sample(self, rows: Integers) -> Sample:
         return Sample(rows, self.features[rows])
 
-    def score(self, pools: "Pools", sample: "Sample | None" = None) -> "PoolScores":
+    def score(self, pools: Pools, sample: Sample | None = None) -> PoolScores:
         return score_pools(self, pools, sample)
 
 
@@ -40,7 +40,7 @@ class Pools(NamedTuple):
     rows: Integers
 
     @classmethod
-    def of(cls, pools: Sequence[Integers]) -> "Pools":
+    def of(cls, pools: Sequence[Integers]) -> Pools:
         return cls(np.cumsum([0, *map(len, pools)], dtype=np.intp), np.concatenate(pools, dtype=np.intp))
 
     def rows_of(self, pool: int) -> Integers:

@@ -34,11 +34,11 @@ class Comparison:
         """Tested genes that the full model doesn't fit perfectly."""
         return self.tested & (self.statistic < 1 / _ZERO)
 
-    def take(self, rows: Integers) -> "Comparison":
+    def take(self, rows: Integers) -> Comparison:
         return Comparison(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @classmethod
-    def concatenate(cls, parts: list["Comparison"]) -> "Comparison":
+    def concatenate(cls, parts: list[Comparison]) -> Comparison:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
