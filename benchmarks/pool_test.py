@@ -15,6 +15,7 @@ from benchmarks.timing import header, row
 from kgica_dask import screen_gene_sets
 
 N_GENES, N_SAMPLES, N_LISTS = 4000, 24, 200
+EXTREME_SIZES, EXTREME_MATRICES = (10, 20, 40, 100, 300), 40
 
 
 class Condition(NamedTuple):
@@ -80,6 +81,31 @@ def false_calls(condition: Condition, rng: np.random.Generator, n_lists: int = N
     return float(result["auc"].mean()), float((result["p_value"] < 0.05).mean())
 
 
+def extreme_lists(values: np.ndarray, rng: np.random.Generator) -> dict[str, list[np.ndarray]]:
+    """Lists of each size that are cut from the matrix's own order by variance."""
+    spread = values.std(axis=1)
+    falling = np.argsort(-spread)
+    orders = {
+        "The most variable genes": falling,
+        "The least variable genes": falling[::-1],
+        "The most variable of the brighter half": falling[values.mean(axis=1)[falling] > 8],
+        "Both ends": np.column_stack([falling, falling[::-1]]).ravel(),
+        "A band, from the 200th on": falling[200:],
+    }
+    lists = {name: [order[:size] for size in EXTREME_SIZES] for name, order in orders.items()}
+    halves = [rng.choice(falling[: 2 * size], size, replace=False) for size in EXTREME_SIZES]
+    return lists | {"Half of the most variable genes": halves}
+
+
+def extreme_p_values(rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """For each kind of extreme list, its p-values on one matrix of noise."""
+    values = noise(rng)
+    table, kinds = pd.DataFrame(values).rename(index="G{}".format, columns="S{}".format), extreme_lists(values, rng)
+    lists = {f"{kind} {len(rows)}": table.index[rows] for kind, each in kinds.items() for rows in each}
+    p_value = screen_gene_sets(table, lists, restarts=2, repeats=1, folds=3, permutations=199)["p_value"]
+    return {kind: p_value.sel(gene_set=[f"{kind} {size}" for size in EXTREME_SIZES]).values for kind in kinds}
+
+
 def main(matrices: str = "5") -> None:
     """The share of 200 lists has a standard error of 1.5 points, so each condition gets several matrices."""
     header(f"{N_LISTS} lists on each matrix that favour", "Mean AUC", "Share with p < 0.05", "By matrix")
@@ -87,6 +113,12 @@ def main(matrices: str = "5") -> None:
         streams = [np.random.default_rng([seed, number]) for seed in range(int(matrices))]
         aucs, shares = np.transpose([false_calls(make(rng), rng) for rng in streams])
         row(name, float(aucs.mean()), f"{shares.mean():.1%}", ", ".join(f"{share:.1%}" for share in shares))
+
+    header("Lists of", "Share with p < 0.05", "p < 0.01")
+    found = [extreme_p_values(np.random.default_rng([seed, len(CONDITIONS)])) for seed in range(EXTREME_MATRICES)]
+    for kind in found[0]:
+        p_values = np.concatenate([each[kind] for each in found])
+        row(kind, f"{np.mean(p_values < 0.05):.1%}", f"{np.mean(p_values < 0.01):.1%}")
 
 
 if __name__ == "__main__":

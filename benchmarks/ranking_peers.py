@@ -38,7 +38,7 @@ def neighbours(x: Array, is_known: Array) -> Any:
 
 
 def logistic(x: Array, is_known: Array) -> Any:
-    return LogisticRegression(C=0.01, class_weight="balanced", max_iter=200).fit(x, is_known).decision_function(x)
+    return LogisticRegression(alpha=100, class_weight="balanced", max_iter=200).fit(x, is_known).decision_function(x)
 
 
 def extra_trees() -> ExtraTreesClassifier:

@@ -6,6 +6,7 @@ import numpy as np
 
 from kgica_dask.numeric.arrays import Arrays, Doubles, Floats, Integers
 from kgica_dask.numeric.random import stream
+from kgica_dask.ranking.leaning import discriminant_odds, logistic_odds
 from kgica_dask.study.kernels.affinity import Pools
 from kgica_dask.study.kernels.embedding import rank_logits
 from kgica_dask.study.source import Scorer
@@ -17,6 +18,10 @@ HEAVIEST = 6.0
 FULL_SHARE = 0.1
 """A trait that explains this share of the scores gets the heaviest weight."""
 PROBING_POOLS, PROBING_SIZE, BINS = 32, 8, 16
+CROWDED = 0.1
+"""A pool that crowds its strata this much leaves random pools little choice, so its leaning is fitted closely."""
+LOWEST_ODDS = -600
+"""No chance rounds to zero, so a stratum can be drawn to its last unit."""
 
 
 class Strata(NamedTuple):
@@ -28,18 +33,28 @@ class Strata(NamedTuple):
     units: Integers
     """Sorted by stratum."""
     bounds: Integers
+    traits: Doubles
+    """Over (unit, trait), with a mean of zero and a variance of one."""
     whitened: Doubles
-    """Over (unit, axis): the traits, uncorrelated and with a variance of one."""
+    """Over (unit, axis): the same, uncorrelated."""
 
     def chance(self, units: Integers) -> Doubles:
-        """How much likelier each unit is to be in a pool like this one, by a linear discriminant on the traits.
+        """How likely each unit is to be in a pool like this one, beside the likeliest of its stratum.
 
         Strata alone leave a bias: inside each, a pool that favours high values still has the higher ones.
         """
-        # Shrunk, because a few genes say little of what their list favours.
-        leaning = self.whitened[units].sum(axis=0) / (len(units) + 2)
-        chance: Doubles = np.exp((self.whitened @ leaning).clip(-30, 30))
+        is_crowded = self.crowding(units) >= CROWDED
+        odds = logistic_odds(self.traits, units) if is_crowded else discriminant_odds(self.whitened, units)
+        highest = np.maximum.reduceat(odds[self.units], self.bounds[:-1])
+        chance: Doubles = np.exp(np.maximum(odds - highest[self.stratum_of_unit], LOWEST_ODDS))
         return chance
+
+    def crowding(self, units: Integers) -> float:
+        """The share of its genes' fellows in their strata that a pool holds, less a random pool's share."""
+        own = self.stratum_of_unit[units]
+        fellows = np.maximum(np.diff(self.bounds)[own] - 1, 1)
+        held = np.bincount(own)[own] - 1
+        return float(np.mean(held / fellows)) - (len(units) - 1) / len(self.units)
 
 
 def weighted_places(scorer: Scorer, traits: Arrays, seed: int) -> Doubles:
@@ -69,12 +84,12 @@ def make_strata(unit_of_row: Integers, places: Doubles) -> Strata:
     stratum_of_unit = np.empty(len(probes), np.intp)
     stratum_of_unit[units] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     unit_rows = Pools(np.r_[0, np.cumsum(probes)], np.argsort(unit_of_row, kind="stable"))
-    return Strata(unit_of_row, unit_rows, stratum_of_unit, units, bounds, _whiten(places))
-
-
-def _whiten(places: Doubles) -> Doubles:
-    """A small ridge keeps traits that nearly repeat each other from blowing up their difference."""
     standard = (places - places.mean(axis=0)) / np.maximum(places.std(axis=0), 1e-9)
+    return Strata(unit_of_row, unit_rows, stratum_of_unit, units, bounds, standard, _whiten(standard))
+
+
+def _whiten(standard: Doubles) -> Doubles:
+    """A small ridge keeps traits that nearly repeat each other from blowing up their difference."""
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     whitened: Doubles = standard @ (axes / np.sqrt(variances + 0.05))
     return whitened

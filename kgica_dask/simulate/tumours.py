@@ -13,7 +13,7 @@ from kgica_dask.numeric.random import stream
 class Tumours:
     expression: pd.DataFrame
     """Raw intensities, with genes in rows."""
-    labels: pd.Series[str]
+    labels: "pd.Series[str]"  # noqa: UP037
     markers: list[str]
 
 
