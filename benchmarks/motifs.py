@@ -2,13 +2,15 @@
 
 KGICA_DATA=... python -m benchmarks.motifs [yeast] [scan] [permute] [human]
 
-The peers are MOODS-python, lightmotif and decoupler.
+The peers are MOODS-python, lightmotif and decoupler. For `scan`, install lightmotif under Python 3.13, the last for
+which it has a build, and set LIGHTMOTIF_PYTHON to that interpreter.
 """
 
+import json
 import os
+import subprocess
 import sys
 import tempfile
-from itertools import product
 from pathlib import Path
 
 os.environ["NUMBA_NUM_THREADS"] = "1"  # decoupler's loops are parallel.
@@ -20,6 +22,7 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 import kgica_dask
+from benchmarks.scan_peers import fastest
 from benchmarks.timing import KGICA, data_folder, header, row, time_call, time_process
 from kgica_dask import Execution, enrich_motifs, scan_motifs
 from kgica_dask.motifs.matrices import read_matrices
@@ -70,15 +73,6 @@ def moods(text, weights, thresholds):
     return sum(map(len, scanner.scan(text)))
 
 
-def fastest(ways, tasks, text):
-    """Choose on a tenth of the text, and time on all of it."""
-
-    def seconds(way, task, part):
-        return time_call(lambda: way(part, *task)).cpu_seconds
-
-    return seconds(*min(product(ways, tasks), key=lambda pair: seconds(*pair, text[: len(text) // 10])), text)
-
-
 def scan_tasks(matrices):
     """Weights and thresholds for a peer: the MATCH score, and the usual log odds."""
     both = [strand for each in matrices.values() for strand in (each, each[::-1, ::-1])]
@@ -94,30 +88,21 @@ def moods_seconds(sequences, matrices):
     return fastest([moods], scan_tasks(matrices), "".join(sequences.values()))
 
 
+def lightmotif_seconds(text, matrices):
+    tasks = [([each.T.tolist() for each in weights], thresholds) for weights, thresholds in scan_tasks(matrices)]
+    command = [os.environ.get("LIGHTMOTIF_PYTHON", sys.executable), "-m", "benchmarks.scan_peers"]
+    return float(subprocess.check_output(command, input=json.dumps([text, tasks]), text=True))
+
+
 def scan():
     """Peers get the sequences joined, sum nothing by gene, and run at the faster of two thresholds."""
-    import lightmotif
-
-    def light_scores(text, weights, thresholds):
-        striped = lightmotif.stripe(text)
-        return sum(
-            len(pssm.calculate(striped).threshold(at)) for pssm, at in zip(pssms(weights), thresholds, strict=True)
-        )
-
-    def light_scanner(text, weights, thresholds):
-        striped, pairs = lightmotif.stripe(text), zip(pssms(weights), thresholds, strict=True)
-        return sum(len(list(lightmotif.scan(pssm, striped, threshold=at))) for pssm, at in pairs)
-
-    def pssms(weights):
-        return (lightmotif.ScoringMatrix(dict(zip("ACGT", each.T.tolist(), strict=True))) for each in weights)
-
     human = simulate_promoters([f"g{at}" for at in range(1000)], length=2000).sequences
     header("Scanning, CPU s on one core", "kgica", "MOODS", "lightmotif", "Ratio to the faster")
     for name, sequences, group in (("Yeast", yeast_promoters(), "fungi"), ("Simulated", human, "vertebrates")):
         matrices = {each.id: each.frequencies for each in read_matrices(jaspar(group))}
         ours = time_call(lambda s=sequences, m=matrices: scan_motifs(s, m, execution=ONE_CORE), 3).cpu_seconds
         text = "".join(sequences.values())
-        peers = [moods_seconds(sequences, matrices), fastest([light_scores, light_scanner], scan_tasks(matrices), text)]
+        peers = [moods_seconds(sequences, matrices), lightmotif_seconds(text, matrices)]
         row(f"{name}, {len(text) / 1e6:.1f} Mbp x {len(matrices)} matrices", ours, *peers, min(peers) / ours)
 
 
