@@ -26,6 +26,10 @@ _OUTER: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapp
 _INNER: dict[str, Any] = _OUTER | {"no_cpython_wrapper": True}
 _INLINED: dict[str, Any] = _INNER | {"forceinline": True, "_nrt": False}
 
+_FEATURES = binding.get_host_cpu_features()
+MANY_REGISTERS = bool(_FEATURES.get("avx512f"))
+"""Whether the registers hold several vectors of lanes. Others would keep all but one in memory."""
+
 # Callers leave out an intrinsic's first parameter, which numba's own annotations don't say.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.extending.intrinsic
 trailing_zeros: Callable[..., int] = numbers.trailing_zeros
@@ -92,7 +96,7 @@ def _cached[F: Callable[..., Any]](function: F, **options: Any) -> F:
 @cache
 def _cache_key(module: str) -> str:
     """A hash of this processor, and of all the source that a module's kernels can draw on."""
-    processor = [binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()]
+    processor = [binding.get_host_cpu_name(), _FEATURES.flatten()]
     chosen_processor = [getattr(numba.config, name) for name in ("CPU_NAME", "CPU_FEATURES")]
     sources = [_source(each) for each in sorted(_imported(module))]
     return hashlib.sha256(repr([processor, chosen_processor, sources]).encode()).hexdigest()[:12]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgica_dask.numeric.arrays import Floats
-from kgica_dask.numeric.compiled import inlined, kernel
+from kgica_dask.numeric.compiled import MANY_REGISTERS, inlined, kernel
 from kgica_dask.numeric.lanes import PARTIALS, WIDTH, accumulate, fma, load, spread, store
 
 
@@ -62,13 +62,35 @@ def combine(tiles: Floats, t: int, weights: Floats, i: int) -> Any:
 
 @inlined
 def combine_two(tiles: Floats, t: int, weights: Floats, i: int, other: int) -> tuple[Any, Any]:
-    """As `combine` for two rows, which share each load."""
+    """As `combine` for two rows, which share each load where that is faster. The sums are the same either way."""
+    if not MANY_REGISTERS:
+        return combine(tiles, t, weights, i), combine(tiles, t, weights, other)
     first = second = spread(0)
     for j in range(tiles.shape[1]):
         genes = load(tiles, (t, j))
         first = fma(weights[i, j], genes, first)
         second = fma(weights[other, j], genes, second)
     return first, second
+
+
+@inlined
+def store_four(tiles: Floats, t: int, weights: Floats, i: int, out: Floats) -> None:
+    """The same for the four rows from i on, into the rows of `out`."""
+    if not MANY_REGISTERS:
+        for row in range(4):
+            store(out, (row,), combine(tiles, t, weights, i + row))
+        return
+    a = b = c = d = spread(0)
+    for j in range(tiles.shape[1]):
+        genes = load(tiles, (t, j))
+        a = fma(weights[i, j], genes, a)
+        b = fma(weights[i + 1, j], genes, b)
+        c = fma(weights[i + 2, j], genes, c)
+        d = fma(weights[i + 3, j], genes, d)
+    store(out, (0,), a)
+    store(out, (1,), b)
+    store(out, (2,), c)
+    store(out, (3,), d)
 
 
 def transform(tiles: Floats, weights: NDArray[np.floating]) -> Floats:
