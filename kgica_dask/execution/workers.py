@@ -12,6 +12,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 import zarr
 from distributed import Client
+from distributed.comm import CommClosedError
 from distributed.comm.addressing import get_address_host_port
 from zarr.abc.store import Store
 
@@ -36,12 +37,12 @@ def count_threads(client: Client, timeout: float) -> int:
 
 def wait_for_a_worker(client: Client, timeout: float) -> dict[str, int]:
     """Returns the threads of each worker."""
-    if threads := client.nthreads():
-        return dict(threads)
+    if threads := _ask_threads(client):
+        return threads
     log.info("Waiting up to %.0f s for a worker.", timeout)
     deadline = time.monotonic() + timeout
     demand = client.submit(int, pure=False)  # An adaptive cluster starts workers only when there is a task.
-    while not (threads := client.nthreads()):
+    while not (threads := _ask_threads(client)):
         if refusal := getattr(client.cluster, "refusal", None):
             raise ClusterError(f"The queue rejected the job of every worker.\n{refusal}")
         if time.monotonic() > deadline:
@@ -51,7 +52,14 @@ def wait_for_a_worker(client: Client, timeout: float) -> dict[str, int]:
             )
         time.sleep(0.1)
     demand.release()
-    return dict(threads)
+    return threads
+
+
+def _ask_threads(client: Client) -> dict[str, int]:
+    """A pooled connection can break while the scheduler lives. The second request opens a new one."""
+    with suppress(CommClosedError):
+        return dict(client.nthreads())
+    return dict(client.nthreads())
 
 
 def _loopback_hint(client: Client) -> str:
