@@ -12,8 +12,8 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 import zarr
 from distributed import Client
-from distributed.comm import CommClosedError
 from distributed.comm.addressing import get_address_host_port
+from distributed.comm.core import CommClosedError
 from zarr.abc.store import Store
 
 from kgica_dask.execution import limits
