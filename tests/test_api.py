@@ -109,7 +109,6 @@ from typing import assert_type
 import xarray as xr
 
 import kgica_dask
-from kgica_dask.compendium.index import Index
 from kgica_dask import rank_genes
 
 assert_type(rank_genes("expression.tsv", ["CLN2"], method="multiscale", seed=1), xr.Dataset)

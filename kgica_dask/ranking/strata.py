@@ -39,12 +39,14 @@ class Strata(NamedTuple):
     """Over (unit, axis): the same, uncorrelated."""
 
     def chance(self, units: Integers) -> Doubles:
-        """How likely each unit is to be in a pool like this one, beside the likeliest of its stratum.
+        """How likely each unit is to be in a pool like this one, beside the others of its stratum.
 
         Strata alone leave a bias: inside each, a pool that favours high values still has the higher ones.
         """
-        is_crowded = self.crowding(units) >= CROWDED
-        odds = logistic_odds(self.traits, units) if is_crowded else discriminant_odds(self.whitened, units)
+        if self.crowding(units) < CROWDED:
+            return np.exp(discriminant_odds(self.whitened, units).clip(-30, 30))
+        # A step's odds span more than a float does, and only those within a stratum are compared.
+        odds = logistic_odds(self.traits, units)
         highest = np.maximum.reduceat(odds[self.units], self.bounds[:-1])
         chance: Doubles = np.exp(np.maximum(odds - highest[self.stratum_of_unit], LOWEST_ODDS))
         return chance
