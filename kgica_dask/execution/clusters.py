@@ -17,6 +17,7 @@ from kgica_dask.execution.faults import ClusterError
 from kgica_dask.execution.queues import queue_cluster
 from kgica_dask.execution.security import NO_HTTP, choose_security, preloads, scheduler_options
 from kgica_dask.execution.settings import QUEUES, ClusterSettings
+from kgica_dask.execution.tls import keep_failures_apart
 from kgica_dask.storage.locations import redact
 from kgica_dask.wording import logger
 
@@ -41,6 +42,7 @@ _IDLE_SECONDS = 120  # A job that is given back after Dask's 3 s may wait for ho
 @contextmanager
 def connect(settings: ClusterSettings) -> Iterator[Client]:
     """Analyses inside the `with` block run on the cluster. One that we start is stopped at its end."""
+    keep_failures_apart()
     with ExitStack() as stack:
         if settings.kind == "scheduler":
             client = _join(str(settings.address))
